@@ -1,0 +1,27 @@
+"""The Python client of asktell, a black-box optimization and clustering service."""
+
+from asktell._client import Client
+from asktell._errors import ApiError, AskTellError, NetworkError, ObjectiveError
+from asktell._parameters import Array, Bool, Choice, Curve, Float, Int, Policy
+from asktell._result import Result
+from asktell._session import Session
+from asktell._trial import Best, Trial
+
+__all__ = [
+    "ApiError",
+    "Array",
+    "AskTellError",
+    "Best",
+    "Bool",
+    "Choice",
+    "Client",
+    "Curve",
+    "Float",
+    "Int",
+    "NetworkError",
+    "ObjectiveError",
+    "Policy",
+    "Result",
+    "Session",
+    "Trial",
+]

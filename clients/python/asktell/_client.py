@@ -1,0 +1,83 @@
+"""The way in to a server."""
+
+import os
+from collections.abc import Mapping
+from typing import Any, Self
+
+from asktell._errors import AskTellError
+from asktell._session import Session
+from asktell._transport import Transport, route
+from asktell._wire import HttpWire, Wire
+
+DEFAULT_URL = "http://127.0.0.1:8000"
+
+
+class Client:
+    """A connection to an asktell server, which threads may share.
+
+    `url` and `token` default to ASKTELL_URL and ASKTELL_TOKEN. `timeout` is the longest silence
+    that one attempt sits through. Failed attempts are repeated for `retry_seconds`: by default 600
+    once the server has answered, and 5 before that. `worker` names this process in the trial list.
+    """
+
+    def __init__(
+        self,
+        url: str | None = None,
+        *,
+        token: str | None = None,
+        worker: str | None = None,
+        timeout: float = 120.0,
+        retry_seconds: float | None = None,
+    ) -> None:
+        wire = HttpWire(url or os.environ.get("ASKTELL_URL") or DEFAULT_URL, timeout)
+        if token is None:
+            token = os.environ.get("ASKTELL_TOKEN")
+        self._transport = Transport(wire, token, retry_seconds)
+        self._worker = worker
+
+    @classmethod
+    def _over(cls, wire: Wire, worker: str | None) -> Self:
+        client = cls.__new__(cls)
+        client._transport = Transport(wire)
+        client._worker = worker
+        return client
+
+    def session(
+        self,
+        name: str | None = None,
+        space: Mapping[str, Mapping[str, Any]] | None = None,
+        **fields: Any,
+    ) -> Session:
+        """Create a session, or join the one of that name. A name alone only joins.
+
+        `fields` are those of `POST /v1/sessions`: algorithm, direction, seed, max_trials, target,
+        noisy, shared_seeds, goals, workers, lease_seconds and options.
+        """
+        if space is not None:
+            body = {"name": name, "space": space, **fields}
+            return self._create({key: value for key, value in body.items() if value is not None})
+        if name is None or fields:
+            raise AskTellError("give a space to create a session, or a name alone to join one")
+        definition = self._transport.call("GET", route("sessions", name))
+        return Session(self._transport, definition, self._worker)
+
+    def _create(self, body: Mapping[str, Any]) -> Session:
+        definition = self._transport.call("POST", route("sessions"), body)
+        return Session(self._transport, definition, self._worker)
+
+    def sessions(self) -> list[dict[str, Any]]:
+        """Every session's definition, status and counts."""
+        return list(self._transport.items(route("sessions")))
+
+    def close(self) -> None:
+        """Close the connections, or for `asktell.local` the database."""
+        self._transport.wire.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        return f"<asktell.Client of {self._transport.wire.address}>"

@@ -1,0 +1,171 @@
+"""One search, as its workers and its owner see it."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any, Self, SupportsFloat
+
+from asktell._errors import AskTellError
+from asktell._exchange import Count, Exchange
+from asktell._result import Outcome, Result, result_fields
+from asktell._transport import File, Transport
+from asktell._trial import Best, Trial
+
+
+class Session:
+    """Made by `Client.session`. Threads may share it. Leaving a `with` block gives trials back."""
+
+    def __init__(
+        self, transport: Transport, definition: dict[str, Any], worker: str | None
+    ) -> None:
+        self.name: str = definition["name"]
+        self.uid: str = definition["uid"]
+        self._transport = transport
+        self._definition = definition
+        self._worker = worker
+        self._goals = tuple(definition.get("goals") or ())
+        self._exchange = Exchange(transport, definition, worker)
+        self._path = self._exchange.path
+
+    def ask(self, *, timeout: float | None = None) -> Trial | None:
+        """The next trial, or None once the session has finished.
+
+        Waits while the session is paused or the rest of its budget is out on lease, and raises
+        TimeoutError after `timeout` seconds of that.
+        """
+        return next(iter(self.ask_batch(1, timeout=timeout)), None)
+
+    def ask_batch(
+        self, count: Count = "generation", *, timeout: float | None = None
+    ) -> list[Trial]:
+        """Up to `count` trials, or the batch that the optimizer wants next. Waits like `ask`."""
+        return self._exchange.wait_for_trials(self._exchange.trade((), count), count, timeout)
+
+    def tell(
+        self,
+        trial: Trial | int,
+        value: Outcome = None,
+        *,
+        metrics: Mapping[str, SupportsFloat] | None = None,
+        constraints: Iterable[SupportsFloat] | None = None,
+        gradient: Mapping[str, Any] | None = None,
+        error: str | BaseException | None = None,
+        skip: bool = False,
+        ask: bool = False,
+    ) -> Trial | None:
+        """Report a trial; the result is on disk when this returns. `Result` explains the fields.
+
+        `value` is anything that an objective may return. With `ask`, the same round trip brings
+        the next trial, which is returned as by `ask`.
+        """
+        extra = Result(None, metrics, constraints, gradient, error, skip)
+        fields = {} if skip else result_fields(value, self._goals)
+        given = {name: field for name, field in fields.items() if field is not None}
+        return next(iter(self._tell([self._entry(trial, extra) | given], int(ask))), None)
+
+    def tell_batch(
+        self,
+        results: Iterable[tuple[Trial | int, Outcome]] | Mapping[Any, Outcome],
+        *,
+        ask: Count = 0,
+    ) -> list[Trial]:
+        """Report (trial, outcome) pairs, all or none, and return the `ask` next trials."""
+        pairs = results.items() if isinstance(results, Mapping) else results
+        return self._tell([self._entry(trial, outcome) for trial, outcome in pairs], ask)
+
+    def _entry(self, trial: Trial | int, outcome: Outcome) -> dict[str, Any]:
+        if trial is None:
+            raise TypeError("there is no trial to tell: ask gives None once a session has finished")
+        if isinstance(trial, Trial):
+            if trial.session_uid != self.uid:
+                raise AskTellError(f"trial {trial.id} is from another session than {self.name!r}")
+            trial = trial.id
+        return {"trial": trial, **result_fields(outcome, self._goals)}
+
+    def _tell(self, entries: list[dict[str, Any]], count: Count) -> list[Trial]:
+        if not entries and not count:
+            return []
+        reply = self._exchange.trade(entries, count)
+        return self._exchange.wait_for_trials(reply, count, None) if count else []
+
+    def release(self) -> None:
+        """Give back every trial still held, so that other workers need not wait for its lease."""
+        held = self._exchange.leases.held()
+        self._exchange.part([{"trial": trial_id, "skip": True} for trial_id in held])
+
+    def best(self) -> Best:
+        """The recommendation. Raises AskTellError while no trial has succeeded."""
+        best = self._best()
+        if best is None:
+            raise AskTellError(f"session {self.name!r} has no successful trial yet")
+        return best
+
+    def _best(self) -> Best | None:
+        reply = self._transport.call("GET", f"{self._path}/best")
+        recommended = reply["recommended"]
+        if recommended is None:
+            return None
+        interval = recommended["interval"]
+        return Best(
+            params=recommended["params"],
+            value=recommended["value"],
+            interval=(interval[0], interval[1]) if interval else None,
+            samples=recommended["samples"],
+            trial=reply["trial"],
+        )
+
+    def info(self) -> dict[str, Any]:
+        """The definition with its defaults filled in, and the present status and counts."""
+        return self._remember(self._transport.call("GET", self._path))
+
+    def progress(self) -> dict[str, Any]:
+        """Best, median, smoothed value and spread over time."""
+        return self._transport.call("GET", f"{self._path}/progress")
+
+    def trials(self, status: str | None = None) -> list[dict[str, Any]]:
+        """Every trial, or those that are pending, complete, failed or expired."""
+        return list(self._transport.items(f"{self._path}/trials", {"status": status}))
+
+    def add_trials(self, trials: Iterable[Mapping[str, Any]]) -> dict[str, Any]:
+        """Add points of your own: `{"params": ..., "value": ...}`.
+
+        One with a value is learned from and uses no budget; one without is asked next.
+        """
+        return self._transport.call("POST", f"{self._path}/trials", {"trials": list(trials)})
+
+    def import_csv(self, source: File) -> dict[str, Any]:
+        """As `add_trials`, from a sheet with a column for each parameter."""
+        return self._transport.upload(f"{self._path}/trials", source, content_type="text/csv")
+
+    def export_csv(self, destination: File) -> None:
+        """Write every trial to a path or a binary file."""
+        self._transport.download(f"{self._path}/trials", destination, query={"format": "csv"})
+
+    def update(self, **fields: Any) -> dict[str, Any]:
+        """Change status, max_trials, target or lease_seconds. None lifts a budget or a target."""
+        return self._remember(self._transport.call("PATCH", self._path, fields))
+
+    def fork(self, name: str | None = None, **changes: Any) -> "Session":
+        """A new session that starts from what this one learned, with any fields changed."""
+        body = changes if name is None else {"name": name, **changes}
+        definition = self._transport.call("POST", f"{self._path}/fork", body)
+        return Session(self._transport, definition, self._worker)
+
+    def delete(self) -> None:
+        """Remove the session and all its trials, for good."""
+        self._transport.call("DELETE", self._path)
+        self._exchange.leases.drop(self._exchange.leases.held())
+
+    def _remember(self, definition: dict[str, Any]) -> dict[str, Any]:
+        self._exchange.leases.set_duration(definition["lease_seconds"])
+        return definition
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.release()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Session, (self._transport, self._definition, self._worker)
+
+    def __repr__(self) -> str:
+        return f"<asktell.Session {self.name!r} at {self._transport.wire.address}>"
