@@ -57,3 +57,7 @@ def suggest(name: str, known: Iterable[str]) -> str:
     by_lower = {candidate.lower(): candidate for candidate in known}
     nearest = difflib.get_close_matches(name[:100].lower(), by_lower, n=1, cutoff=0)
     return f"; the nearest known name is {quote(by_lower[nearest[0]])}" if nearest else ""
+
+
+class CannotStart(Exception):
+    """The operator must change something; the message says what, and holds no secret."""

@@ -1,0 +1,36 @@
+"""How one server is set up. Each field is also read from the variable ASKTELL_<FIELD>."""
+
+import ipaddress
+from pathlib import Path
+from typing import Literal
+
+from pydantic import Field, PositiveInt, SecretStr
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from asktell_service.limits import Limits
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(
+        env_prefix="ASKTELL_", env_ignore_empty=True, frozen=True, hide_input_in_errors=True
+    )
+
+    host: str = "127.0.0.1"
+    port: int = Field(default=8000, ge=0, le=65535)
+    database: str = Field(default="sqlite:///asktell.db", repr=False)  # may hold a password
+    workers: PositiveInt = 1
+    token: SecretStr | None = None
+    log_level: Literal["debug", "info", "warning", "error"] = "info"
+
+    dask: str | None = None
+    data_folder: Path | None = None
+    device: Literal["auto", "cpu", "cuda"] = "auto"
+
+    limits: Limits = Field(default_factory=Limits)
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return host.lower() == "localhost" or ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return False
