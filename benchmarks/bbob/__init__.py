@@ -1,0 +1,1 @@
+"""Targets reached on the 24 BBOB functions, per budget of evaluations."""
