@@ -6,8 +6,11 @@ import os
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextvars import ContextVar
+from typing import Any
 
 import numba
+import numpy as np
+from numba.extending import intrinsic
 
 _count: ContextVar[int] = ContextVar("threads", default=numba.config.NUMBA_NUM_THREADS)
 
@@ -46,6 +49,23 @@ def run_spans(work: Callable[[int, int], object], total: int, grain: int) -> Non
         wait(others)
     for other in others:
         other.result()
+
+
+def run_queue(work: Callable[[np.ndarray], object], parts: int) -> None:
+    """Call `work(queue)` once a thread. Its kernel takes parts with `claim(queue)` until none is left."""
+    queue = np.zeros(1, np.intp)
+    run_spans(lambda start, stop: work(queue), parts, 1)
+
+
+@intrinsic
+def claim(typing: Any, queue: Any) -> Any:
+    """The number of the next part that no thread has taken."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        counter = context.make_array(queue)(context, builder, args[0]).data
+        return builder.atomic_rmw("add", counter, counter.type.pointee(1), "monotonic")
+
+    return queue.dtype(queue), emit
 
 
 @functools.cache

@@ -1,0 +1,77 @@
+"""Leaving a local optimum by adding and removing centres (Fritzke, arXiv 2006.15666)."""
+
+import numpy as np
+
+from asktell_kernels._kmeans.lloyd import Run, Stop, Tick, descend
+from asktell_kernels._kmeans.rows import Floats, Rows
+from asktell_kernels._kmeans.starts import fractions
+from asktell_kernels._random import derive_state, random_normal
+
+_DEPTH = 5  # centres added in the first breath; each breath that gains nothing takes one off
+_GAIN = 1e-4  # the least relative fall in inertia that counts
+_MOST_BREATHS = 100
+_SAMPLE_NUMBERS = 1 << 22
+_SAMPLE_ROWS = 1 << 16
+_ROWS_PER_CENTER = 64
+
+
+def escape(rows: Rows, run: Run, stop: Stop, seed: int, tick: Tick) -> Run:
+    """Search a sample for better centres, and finish those on all rows. It may end up worse."""
+    sample = rows.subset(_sample(rows, len(run.centers), derive_state(seed, 0)))
+    best = descend(sample, run.centers, "centers", stop, lambda _: tick(0))
+    first_depth = depth = min(_DEPTH, len(best.centers))
+    k = len(best.centers)
+    for breath in range(1, _MOST_BREATHS):
+        if depth == 0 or best.inertia == 0:
+            break
+        done = 0.8 * (1 - depth / first_depth)
+        more = descend(
+            sample,
+            _inhale(sample, best, depth, derive_state(seed, breath)),
+            "centers",
+            stop,
+            lambda _, done=done: tick(done),
+        )
+        fewer = descend(
+            sample,
+            _exhale(sample, more.centers, k),
+            "centers",
+            stop,
+            lambda _, done=done: tick(done),
+        )
+        if fewer.inertia < best.inertia * (1 - _GAIN):
+            best = fewer
+        else:
+            depth -= 1
+    if k < len(run.centers):  # the sample has too few distinct rows to say anything
+        return run
+    return descend(rows, best.centers, "centers", stop, lambda done: tick(0.8 + 0.2 * done))
+
+
+def _sample(rows: Rows, k: int, seed: int) -> np.ndarray:
+    """One random row from each of equal spans of the table: all of them, if it is small."""
+    count, width = rows.shape
+    size = min(count, max(min(_SAMPLE_ROWS, _SAMPLE_NUMBERS // width), _ROWS_PER_CENTER * k))
+    edges = np.arange(size + 1) * count // size
+    return edges[:-1] + (fractions(size, seed) * np.diff(edges)).astype(np.int64)
+
+
+def _inhale(rows: Rows, run: Run, count: int, seed: int) -> Floats:
+    """Add a centre close beside each of those with the greatest error."""
+    worst = run.centers[np.argsort(-run.errors, kind="stable")[:count]]
+    spread = np.sqrt(run.inertia / np.prod(rows.shape))
+    offsets = 0.01 * spread * random_normal(worst.size, seed).reshape(worst.shape)
+    return np.vstack([run.centers, (worst + offsets).astype(worst.dtype)])
+
+
+def _exhale(rows: Rows, centers: Floats, k: int) -> Floats:
+    """Remove the centres that would be missed least, sparing the nearest neighbour of each."""
+    kept, spared = np.ones(len(centers), bool), np.zeros(len(centers), bool)
+    for j in np.argsort(rows.utilities(centers), kind="stable") if len(centers) > k else ():
+        if kept.sum() == k:
+            break
+        if not spared[j]:
+            kept[j] = False
+            distances = np.square(centers - centers[j]).sum(axis=1)
+            spared[np.where(kept, distances, np.inf).argmin()] = True
+    return centers[kept]

@@ -1,0 +1,192 @@
+"""Explicit vectors for Numba: a `Lanes` value holds one number for each row of a tile.
+
+LLVM splits a vector into the registers that the processor has, so one source serves AVX-512, AVX2
+and NEON. Only its length differs: four of them, and their operands, must fit in the registers.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numba
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.core.codegen import get_host_cpu_features
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+_FEATURES = numba.config.CPU_FEATURES
+FEATURES = (get_host_cpu_features() if _FEATURES is None else _FEATURES).split(",")
+LANE_BYTES = 256 if "+avx512bw" in FEATURES else 64
+
+_I16, _I32 = ir.IntType(16), ir.IntType(32)
+
+
+class Lanes(types.Type):
+    def __init__(self, dtype: Any, count: int) -> None:
+        self.dtype, self.count = dtype, count
+        super().__init__(f"Lanes({dtype}, {count})")
+
+
+@register_model(Lanes)
+class _Model(models.PrimitiveModel):
+    def __init__(self, manager: Any, lanes: Lanes) -> None:
+        element = manager.lookup(lanes.dtype).get_value_type()
+        super().__init__(manager, lanes, ir.VectorType(element, lanes.count))
+
+
+def _operator(operation: Any, instruction: str) -> None:
+    """Give two float vectors an arithmetic operator."""
+    type_callable(operation)(lambda _: lambda a, b: a if isinstance(a, Lanes) and a == b else None)
+    lower_builtin(operation, Lanes, Lanes)(
+        lambda context, builder, signature, args: getattr(builder, instruction)(*args)
+    )
+
+
+_operator(operator.add, "fadd")
+_operator(operator.sub, "fsub")
+_operator(operator.mul, "fmul")
+_operator(operator.truediv, "fdiv")
+
+
+def _emitting(emit: Callable[..., Any]) -> Callable[..., Any]:
+    return lambda context, builder, signature, args: emit(builder, *args)
+
+
+def _call(builder: Any, name: str, *args: Any) -> Any:
+    kind = args[0].type
+    declaration = ir.FunctionType(kind, [kind] * len(args))
+    full_name = f"llvm.{name}.v{kind.count}{kind.element.intrinsic_name}"
+    return builder.call(
+        cgutils.get_or_insert_function(builder.module, declaration, full_name), args
+    )
+
+
+def shuffle(builder: Any, a: Any, b: Any, picks: list[int]) -> Any:
+    return builder.shuffle_vector(a, b, ir.Constant(ir.VectorType(_I32, len(picks)), picks))
+
+
+def _repeat(builder: Any, value: Any, count: int) -> Any:
+    one = builder.insert_element(ir.VectorType(value.type, 1)(None), value, _I32(0))
+    return shuffle(builder, one, one, [0] * count)
+
+
+def address(context: Any, builder: Any, kind: Any, array: Any, at: list[Any], count: int) -> Any:
+    """A pointer to `count` numbers of a C-contiguous array, from the element `at` on."""
+    view = context.make_array(kind)(context, builder, array)
+    shape = cgutils.unpack_tuple(builder, view.shape)
+    if numba.config.BOUNDSCHECK:
+        last = builder.add(at[-1], at[-1].type(count - 1))
+        for index, length in zip([*at, last], [*shape, shape[-1]], strict=True):
+            cgutils.do_boundscheck(context, builder, index, length)
+    first = cgutils.get_item_pointer(context, builder, kind, view, at)
+    return builder.bitcast(first, ir.VectorType(first.type.pointee, count).as_pointer())
+
+
+def _load_row(context: Any, builder: Any, kind: Any, array: Any, row: Any, count: int) -> Any:
+    return builder.load(address(context, builder, kind, array, [row, row.type(0)], count), align=1)
+
+
+@intrinsic
+def load(typing: Any, array: Any, row: Any) -> Any:
+    """`array[row]`, for a float array that is one tile wide."""
+    lanes = Lanes(array.dtype, LANE_BYTES * 8 // array.dtype.bitwidth)
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return _load_row(context, builder, array, args[0], args[1], lanes.count)
+
+    return lanes(array, types.intp), emit
+
+
+@intrinsic
+def store(typing: Any, array: Any, row: Any, lanes: Any) -> Any:
+    """`array[row] = lanes`."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        pointer = address(context, builder, array, args[0], [args[1], args[1].type(0)], lanes.count)
+        builder.store(args[2], pointer, align=1)
+
+    return types.none(array, types.intp, lanes), emit
+
+
+@intrinsic
+def add_to(typing: Any, array: Any, row: Any, lanes: Any) -> Any:
+    """`array[row] += lanes`, for a float64 array."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        pointer = address(context, builder, array, args[0], [args[1], args[1].type(0)], lanes.count)
+        values = builder.fpext(args[2], pointer.type.pointee)
+        builder.store(builder.fadd(builder.load(pointer, align=1), values), pointer, align=1)
+
+    return types.none(array, types.intp, lanes), emit
+
+
+@intrinsic
+def splat(typing: Any, value: Any, like: Any) -> Any:
+    """`value` in every lane of a vector of the same type as `like`."""
+    return like(like.dtype, like), _emitting(lambda b, value, _: _repeat(b, value, like.count))
+
+
+@intrinsic
+def fma(typing: Any, a: Any, b: Any, c: Any) -> Any:
+    """a * b + c, fused where the processor can."""
+    return a(a, a, a), _emitting(lambda builder, *args: _call(builder, "fmuladd", *args))
+
+
+@intrinsic
+def magnitude(typing: Any, a: Any) -> Any:
+    return a(a), _emitting(lambda builder, a: _call(builder, "fabs", a))
+
+
+@intrinsic
+def root(typing: Any, a: Any) -> Any:
+    return a(a), _emitting(lambda builder, a: _call(builder, "sqrt", a))
+
+
+@intrinsic
+def if_less(typing: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
+    """`then` in the lanes where a < b. With (a, b, a, b) this is one minimum instruction."""
+
+    def emit(builder: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
+        return builder.select(builder.fcmp_ordered("<", a, b), then, otherwise)
+
+    return a(a, a, a, a), _emitting(emit)
+
+
+@intrinsic
+def pack(typing: Any, low: Any, high: Any) -> Any:
+    """Round two float vectors to int16, side by side in int32 lanes."""
+    words = ir.VectorType(_I32, low.count)
+
+    def emit(builder: Any, *halves: Any) -> Any:
+        low, high = (builder.fptosi(_call(builder, "rint", half), words) for half in halves)
+        low = builder.and_(low, _repeat(builder, _I32(0xFFFF), words.count))
+        return builder.or_(low, builder.shl(high, _repeat(builder, _I32(16), words.count)))
+
+    return Lanes(types.int32, low.count)(low, low), _emitting(emit)
+
+
+@intrinsic
+def add_products(typing: Any, total: Any, pairs: Any, row: Any, pair: Any) -> Any:
+    """total + pairs[row] · pair, for packed int16 pairs: x86's pmaddwd, twice the work of a fma."""
+    count = total.count
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        def unpack(words: Any) -> Any:
+            halves = builder.bitcast(words, ir.VectorType(_I16, 2 * count))
+            return builder.sext(halves, ir.VectorType(_I32, 2 * count))
+
+        left = unpack(_load_row(context, builder, pairs, args[1], args[2], count))
+        products = builder.mul(left, unpack(_repeat(builder, args[3], count)))
+        even, odd = (
+            shuffle(builder, products, products, list(range(first, 2 * count, 2)))
+            for first in (0, 1)
+        )
+        return builder.add(args[0], builder.add(even, odd))
+
+    return total(total, pairs, types.intp, types.int32), emit
+
+
+@intrinsic
+def to_floats(typing: Any, integers: Any, like: Any) -> Any:
+    return like(integers, like), _emitting(lambda builder, a, like: builder.sitofp(a, like.type))
