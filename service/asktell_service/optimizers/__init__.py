@@ -1,0 +1,55 @@
+"""The algorithms, by name. Each takes state in and gives state out, behind `protocol.Optimizer`."""
+
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
+
+from pydantic import ValidationError
+
+from asktell_service.errors import Invalid
+from asktell_service.optimizers import cma, random
+from asktell_service.optimizers.protocol import Domain, Optimizer, Problem
+from asktell_service.schema import Model
+
+__all__ = ["OPTIONS", "build", "resolve_options"]
+
+
+class _Algorithm(NamedTuple):
+    options: type[Model]
+    resolve: Callable[[Any, Domain, Problem], Model]
+    build: Callable[[Any, Domain, Problem], Optimizer]
+
+
+_ALGORITHMS = {
+    "cma": _Algorithm(cma.Options, cma.resolve, cma.Cma),
+    "random": _Algorithm(random.Options, random.resolve, random.Random),
+}
+
+OPTIONS = {name: algorithm.options for name, algorithm in _ALGORITHMS.items()}
+
+
+def resolve_options(
+    algorithm: str, given: Mapping[str, Any], domain: Domain, problem: Problem
+) -> dict[str, Any]:
+    """Check a user's options and fill in the defaults, which the session then keeps."""
+    options = _parse(algorithm, given)
+    if domain.size > 0:
+        options = _ALGORITHMS[algorithm].resolve(options, domain, problem)
+    return options.model_dump()
+
+
+def build(
+    algorithm: str, options: Mapping[str, Any], domain: Domain, problem: Problem
+) -> Optimizer:
+    if domain.size == 0:  # a space of constants leaves nothing to search
+        return random.Random(random.Options(), domain, problem)
+    return _ALGORITHMS[algorithm].build(_parse(algorithm, options), domain, problem)
+
+
+def _parse(algorithm: str, given: Mapping[str, Any]) -> Model:
+    try:
+        return OPTIONS[algorithm].model_validate(dict(given))
+    except ValidationError as errors:
+        error = errors.errors()[0]
+        field = ".".join(["options", *map(str, error["loc"][:1])])
+        cause = error["msg"].removeprefix("Value error, ")
+        raise Invalid(f"{field} (for {algorithm}): {cause[0].lower()}{cause[1:]}") from None

@@ -30,6 +30,9 @@ class Domain(Protocol):
     def steps(self, point: Floats) -> Floats:
         """The width of one discrete step at `point`, in coordinates; 0 where there are no steps."""
 
+    def scatter(self, seed: int, count: int) -> Floats:
+        """Random points: uniform over each range, and standard normal where there is none."""
+
     def snap(self, points: Floats) -> Floats:
         """For (n, size) points, those within `low` and `high` that workers really evaluate."""
 
@@ -69,6 +72,16 @@ class Progress(NamedTuple):
     converged: bool = False  # for good: no restart will follow
 
 
+class Belief(NamedTuple):
+    """Where a search stands, in terms that every algorithm can take over."""
+
+    centre: Floats  # (size,) for an unordered coordinate, the likeliest index
+    # (size,) a standard deviation. For an unordered coordinate, the share of the probability that
+    # is spread evenly over all values: 1 when nothing is known.
+    spread: Floats
+    correlation: Floats | None = None  # (size, size)
+
+
 class Optimizer(Protocol):
     """Fixed settings; all that changes is in the `State`. `out` counts the trials on lease."""
 
@@ -85,6 +98,11 @@ class Optimizer(Protocol):
 
     def learn(self, state: State, points: Floats, losses: Floats, violations: Floats) -> None:
         """Take results of points that were never asked: a start, imports, a fork's parent's."""
+
+    def belief(self, state: State) -> Belief: ...
+
+    def adopt(self, state: State, belief: Belief) -> None:
+        """Go on from here: after a fork or an import, perhaps with trials still out."""
 
     def wanted(self, state: State, out: int) -> int:
         """The size of the batch to ask for next, less what is out, and at least 1."""

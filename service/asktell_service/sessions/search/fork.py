@@ -1,0 +1,92 @@
+"""Translate what one search has learned into a space with other bounds or other parameters."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from asktell_service.optimizers.protocol import Belief, Floats, Integers
+from asktell_service.space import Space
+
+# The least spread: in a fork that only goes on; in one where a change may have moved the optimum
+# of every coordinate; and for a coordinate that has been given room where it was held back.
+_GOING_ON, _DISTURBED, _FREED = 1e-4, 0.1, 0.7
+_LEAST_DOUBT = 0.2  # about an unordered value
+_NEAR_A_BOUND = 0.3
+
+Mask = NDArray[np.bool_]
+
+
+def translate(belief: Belief, parent: Space, child: Space) -> Belief:
+    """The parent's belief in the child's coordinates. Whatever is new starts as it would alone."""
+    middle = parent.snap(belief.centre[None])[0]
+    reach = np.where(parent.categories > 0, 0, belief.spread)
+    probes = np.clip([middle, middle - reach, middle + reach], parent.low, parent.high)
+    values = child.carry(parent, parent.values(probes))
+    values[:, _restarted(parent, child)] = np.nan
+    new = np.isnan(values[0, child.columns])
+    centre, below, above = child.points(fill(values, child))
+    spread = np.maximum(above - centre, centre - below)
+
+    source = _sources(parent, child)
+    kept = source >= 0
+    was_constant = ~kept & (spread == 0)
+    freed = _freed(middle, reach, source, parent, child) | was_constant
+    moved = not np.allclose(child.values(centre[None]), values[:1], rtol=1e-9, atol=0)
+    disturbed = moved or freed.any() or not kept.all() or child.size != parent.size
+    spread = np.maximum(spread, np.where(freed, _FREED, _DISTURBED if disturbed else _GOING_ON))
+    for j in np.flatnonzero(child.categories):
+        same = kept[j] and parent.categories[source[j]] >= child.categories[j]
+        spread[j] = max(belief.spread[source[j]], _LEAST_DOUBT) if same else 1
+    spread[new] = 1
+    return Belief(centre, spread, _correlation(belief, source, kept & ~new & ~freed))
+
+
+def fill(values: Floats, space: Space) -> Floats:
+    """Replace NaN with the values that the space starts from."""
+    start = space.values(space.start[None])[0]
+    start = np.where(np.isnan(space.given_start), start, space.given_start)
+    return np.where(np.isnan(values), start, values)
+
+
+def _restarted(parent: Space, child: Space) -> Mask:
+    """The columns of parameters to which the fork gives another start: the user knows better."""
+    restarted = np.zeros(child.width, bool)
+    for name, new in child.parameters.items():
+        if new.start is not None and name in parent.parameters:
+            old = parent.parameters[name]
+            restarted[new.columns] = old.start is None or old.spec.start != new.spec.start
+    return restarted
+
+
+def _sources(parent: Space, child: Space) -> Integers:
+    """For each of the child's coordinates, the parent's that means the same, or -1."""
+    by_column = np.full(parent.width, -1)
+    by_column[parent.columns] = np.arange(parent.size)
+    source = np.full(child.width, -1)
+    for name, new in child.parameters.items():
+        old = parent.parameters.get(name)
+        if old is not None and type(old) is type(new) and len(old.axes) == len(new.axes):
+            source[new.columns] = by_column[old.columns]
+    return source[child.columns]
+
+
+def _freed(centre: Floats, spread: Floats, source: Integers, parent: Space, child: Space) -> Mask:
+    """The child's coordinates that lay against a bound which has now moved outward."""
+    freed = np.zeros(child.size, bool)
+    near = 2 * spread + parent.steps(centre) + _NEAR_A_BOUND
+    kept = (source >= 0) & (child.categories == 0)
+    for old, new, outward in ((parent.low, child.low, -1), (parent.high, child.high, 1)):
+        room = outward * (_edge(child, new)[kept] - _edge(parent, old)[source[kept]])
+        freed[kept] |= (np.abs(old - centre) < near)[source[kept]] & (room > 0)
+    return freed
+
+
+def _edge(space: Space, bound: Floats) -> Floats:
+    return space.values(np.clip(bound, -1e100, 1e100)[None])[0, space.columns]
+
+
+def _correlation(belief: Belief, source: Integers, kept: Mask) -> Floats | None:
+    if belief.correlation is None or len(source) > 2 * len(belief.centre):
+        return None
+    correlation = np.eye(len(source))
+    correlation[np.ix_(kept, kept)] = belief.correlation[np.ix_(source[kept], source[kept])]
+    return correlation

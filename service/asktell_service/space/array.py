@@ -1,0 +1,102 @@
+"""`array` parameters: many real numbers under one name."""
+
+import math
+from typing import Annotated, Any, Literal, Self
+
+import numpy as np
+from pydantic import ConfigDict, Field, WithJsonSchema, model_validator
+
+from asktell_service.errors import Invalid
+from asktell_service.schema import Positive
+from asktell_service.space.axes import Floats, continuous_axes
+from asktell_service.space.nested import check_range, check_within, read_numbers
+from asktell_service.space.parameter import Parameter, Spec
+
+# Checked against the shape by `Elements`, which gives one message where a union would give many.
+Numbers = Annotated[
+    Any, WithJsonSchema({"anyOf": [{"type": "number"}, {"type": "array"}, {"type": "null"}]})
+]
+_EACH = " One number for all elements, or nested lists of `shape`."
+
+
+class Elements(Spec):
+    """The fields that arrays and curves share."""
+
+    shape: list[Positive] = Field(
+        min_length=1, max_length=8, description="The length of each axis."
+    )
+    low: Numbers = Field(None, description="The smallest values, inclusive." + _EACH)
+    high: Numbers = Field(None, description="The largest values, inclusive." + _EACH)
+    start: Numbers = Field(None, description="The first trial. Default: mid-range, or 0." + _EACH)
+    scale: Numbers = Field(None, description="The first spread, in your units." + _EACH)
+
+    @model_validator(mode="after")
+    def _check_elements(self) -> Self:
+        check_range(self.read("low"), self.read("high"), self.read("start"), self.shape)
+        scale = self.read("scale")
+        if scale is not None and scale.min() <= 0:
+            raise Invalid(f"scale must be above 0, not {scale.min():g}")
+        return self
+
+    @property
+    def numbers(self) -> int:
+        return math.prod(self.shape)
+
+    def read(self, field: str) -> Floats | None:
+        """A field as one number, or as all its numbers in a flat array."""
+        given = getattr(self, field)
+        if given is None:
+            return None
+        return read_numbers(given, self.shape if isinstance(given, list) else (), f"{field} ")
+
+    def each(self, field: str) -> Floats | None:
+        given = self.read(field)
+        return None if given is None else np.broadcast_to(given, self.numbers)
+
+    def bounds(self) -> tuple[Floats, Floats]:
+        low, high = self.each("low"), self.each("high")
+        endless = np.full(self.numbers, np.inf)
+        return -endless if low is None else low, endless if high is None else high
+
+
+class ArraySpec(Elements):
+    """Real numbers that arrive as nested lists. An element with equal bounds is a constant."""
+
+    model_config = ConfigDict(
+        json_schema_extra={
+            "examples": [{"type": "array", "shape": [4, 2], "start": 0, "scale": 0.5}]
+        }
+    )
+
+    type: Literal["array"]
+
+    def build(self) -> Parameter:
+        return Array(self)
+
+
+class Array(Parameter):
+    def __init__(self, spec: ArraySpec) -> None:
+        self._shape = tuple(spec.shape)
+        start = spec.each("start")
+        super().__init__(spec, continuous_axes(*spec.bounds(), start, spec.each("scale")), start)
+
+    def show(self, values: Floats) -> Floats:
+        return values.reshape(self._shape)
+
+    def parse(self, given: Any) -> Floats:
+        values = read_numbers(given, self._shape)
+        low, high = self.axes["smallest"], self.axes["largest"]
+        check_within(low, high, ("the value", values), self._shape)
+        return values
+
+    def gradient(self, values: Floats, given: Any) -> Floats:
+        return read_numbers(given, self._shape)
+
+    def carry(self, parent: Parameter, values: Floats) -> Floats:
+        """An array that grew or shrank keeps the elements whose indices remain."""
+        if not isinstance(parent, Array) or len(parent._shape) != len(self._shape):
+            return super().carry(parent, values)
+        shared = (..., *map(slice, np.minimum(parent._shape, self._shape)))
+        carried = np.full((len(values), *self._shape), np.nan)
+        carried[shared] = values.reshape(-1, *parent._shape)[shared]
+        return carried.reshape(len(values), len(self.axes))

@@ -1,0 +1,64 @@
+"""What every kind of parameter offers the space."""
+
+from abc import ABC, abstractmethod
+from typing import Any
+
+import numpy as np
+
+from asktell_service.errors import Invalid
+from asktell_service.schema import Model
+from asktell_service.space.axes import Axes, Floats
+
+
+class Spec(Model):
+    """A parameter as the user defines it. Checking one takes no memory beyond what was sent."""
+
+    @property
+    def numbers(self) -> int:
+        """How many numbers a worker receives."""
+        return 1
+
+    def build(self) -> "Parameter":
+        raise NotImplementedError
+
+
+class Parameter(ABC):
+    """Turns its columns of a row of values into what a worker receives, and back.
+
+    Methods that take a user's input raise `Invalid` with the cause; the space adds the name.
+    """
+
+    columns: slice  # set by the space
+    categories = 0  # how many unordered values there are
+    levels = float("inf")  # how many values there are in all
+
+    def __init__(self, spec: Any, axes: Axes, start: Floats | None) -> None:
+        self.spec = spec
+        self.axes = axes  # one for each column; equal bounds make that column a constant
+        self.start = start  # the values that the user gave to start from
+
+    @abstractmethod
+    def show(self, values: Floats) -> Any:
+        """What a worker receives."""
+
+    @abstractmethod
+    def parse(self, given: Any) -> Floats | float:
+        """The inverse of `show`."""
+
+    def ladder(self) -> Floats:
+        """Every value, in rising order. Only called when there are few."""
+        return np.arange(self.levels, dtype=np.float64)
+
+    def gradient(self, values: Floats, given: Any) -> Floats | float:
+        """Carry a gradient by what the worker received back to one by the values."""
+        raise Invalid("has no order, and so no gradient")
+
+    def carry(self, parent: "Parameter", values: Floats) -> Floats:
+        """Translate rows of a forked session's values; NaN where they have no counterpart."""
+        if type(parent) is type(self) and self._layout() == parent._layout():
+            return values
+        return np.full((len(values), len(self.axes)), np.nan)
+
+    def _layout(self) -> Any:
+        """Two parameters of one kind with equal layouts give their columns the same meaning."""
+        return len(self.axes)

@@ -1,0 +1,148 @@
+"""A session's parameters as one row of values, and that row as an optimizer's coordinates."""
+
+import math
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+
+from asktell_kernels import _axes
+from asktell_kernels._random import random_normal, random_uniform
+from asktell_service.errors import Invalid, quote, suggest
+from asktell_service.limits import Limits
+from asktell_service.space.axes import Floats
+from asktell_service.space.spec import SpaceSpec, check_size
+
+
+class Space:
+    """Values are `width` numbers in the user's units; points are `size` coordinates.
+
+    Parameters are laid out in the order of their names. Constants have a value and no coordinate.
+    """
+
+    def __init__(self, spec: SpaceSpec, limits: Limits | None = None) -> None:
+        if limits is not None:
+            check_size(spec, limits)
+        self.parameters = {name: spec[name].build() for name in sorted(spec)}
+        self.width = 0
+        for parameter in self.parameters.values():
+            parameter.columns = slice(self.width, self.width + len(parameter.axes))
+            self.width = parameter.columns.stop
+        self.numbers = sum(parameter.numbers for parameter in spec.values())
+
+        axes = np.concatenate([parameter.axes for parameter in self.parameters.values()])
+        axes["column"] = np.arange(self.width)
+        self._constants = axes["smallest"].copy()
+        self._axes = axes[axes["smallest"] < axes["largest"]]
+        self.size = len(self._axes)
+        self.columns = self._axes["column"].copy()  # (size,) where each coordinate's value is
+        self.low, self.high = self._axes["low"].copy(), self._axes["high"].copy()
+        self.categories = self._by_coordinate("categories").astype(np.int64)
+        self.levels = self._by_coordinate("levels").astype(np.float64)
+
+        self.given_start = np.full(self.width, np.nan)  # NaN where the user gave none
+        for parameter in self.parameters.values():
+            if parameter.start is not None:
+                self.given_start[parameter.columns] = parameter.start
+        self.start = np.where(self.categories > 0, np.nan_to_num(self.given_start[self.columns]), 0)
+
+    def values(self, points: Floats) -> Floats:
+        """(n, size) points as (n, width) values."""
+        values = np.empty((len(points), self.width))
+        if self.size < self.width:
+            values[:] = self._constants
+        _axes.decode(self._checked(points, self.size), self._axes, values)
+        return values
+
+    def points(self, values: Floats) -> Floats:
+        """The inverse of `values`. A value out of bounds counts as the bound."""
+        points = np.empty((len(values), self.size))
+        _axes.encode(self._checked(values, self.width), self._axes, points)
+        return points
+
+    def scatter(self, seed: int, count: int) -> Floats:
+        shape, total = (count, self.size), count * self.size
+        points = random_normal(total, seed).astype(np.float64).reshape(shape)
+        shares = random_uniform(total, seed).astype(np.float64).reshape(shape)
+        _axes.spread_evenly(shares, self._axes, points)
+        return np.where(self.categories > 0, np.floor(shares * self.categories), points)
+
+    def snap(self, points: Floats) -> Floats:
+        snapped = np.empty(points.shape)
+        _axes.snap(self._checked(points, self.size), self._axes, snapped)
+        return snapped
+
+    def steps(self, point: Floats) -> Floats:
+        widths = np.empty(self.size)
+        _axes.step_widths(self._checked(point, self.size), self._axes, widths)
+        widths[self.categories > 0] = 0
+        return widths
+
+    def slopes(self, point: Floats) -> Floats:
+        """The derivative of each coordinate's value."""
+        slopes = np.empty(self.size)
+        _axes.slopes(self._checked(point, self.size), self._axes, slopes)
+        return slopes
+
+    def params(self, row: Floats) -> dict[str, Any]:
+        """A row of values as a worker receives it."""
+        return {name: each.show(row[each.columns]) for name, each in self.parameters.items()}
+
+    def parse(self, params: Mapping[str, Any]) -> Floats:
+        """The inverse of `params`. Constants may be left out."""
+        self._refuse_unknown(params, "params")
+        row = self._constants.copy()
+        for name, parameter in self.parameters.items():
+            with _naming(f"params.{name}"):
+                if name in params:
+                    row[parameter.columns] = parameter.parse(params[name])
+                elif (parameter.axes["smallest"] < parameter.axes["largest"]).any():
+                    raise Invalid("is missing")
+        return row
+
+    def gradient(self, point: Floats, by_name: Mapping[str, Any]) -> Floats:
+        """Carry a worker's gradient back to the coordinates; NaN for parameters it leaves out."""
+        self._refuse_unknown(by_name, "gradient")
+        row = self.values(point[None])[0]
+        by_value = np.full(self.width, math.nan)
+        for name, given in by_name.items():
+            parameter = self.parameters[name]
+            with _naming(f"gradient.{name}"):
+                by_value[parameter.columns] = parameter.gradient(row[parameter.columns], given)
+        with np.errstate(over="ignore", invalid="ignore"):
+            return by_value[self.columns] * self.slopes(point)
+
+    def carry(self, parent: "Space", values: Floats) -> Floats:
+        """Rows of `parent`'s values in this layout; NaN where they have no counterpart."""
+        carried = np.full((len(values), self.width), math.nan)
+        for name in self.parameters.keys() & parent.parameters.keys():
+            new, old = self.parameters[name], parent.parameters[name]
+            carried[:, new.columns] = new.carry(old, values[:, old.columns])
+        return carried
+
+    def _by_coordinate(self, attribute: str) -> Any:
+        parameters = self.parameters.values()
+        widths = [len(parameter.axes) for parameter in parameters]
+        return np.repeat([getattr(each, attribute) for each in parameters], widths)[self.columns]
+
+    def _refuse_unknown(self, by_name: Mapping[str, Any], field: str) -> None:
+        for name in by_name:
+            if name not in self.parameters:
+                hint = suggest(name, self.parameters)
+                raise Invalid(f"{field} names an unknown parameter {quote(name)}{hint}")
+
+    @staticmethod
+    def _checked(array: Floats, length: int) -> Floats:
+        """Kernels check no bounds, and compile again for a read-only or strided array."""
+        if array.shape[-1] != length:
+            raise ValueError(f"expected rows of {length} numbers, got shape {array.shape}")
+        return array if array.flags.carray else array.copy()
+
+
+@contextmanager
+def _naming(field: str) -> Iterator[None]:
+    try:
+        yield
+    except Invalid as cause:
+        raise Invalid(f"{field}: {cause}") from None
