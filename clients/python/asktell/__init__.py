@@ -1,6 +1,6 @@
 """The Python client of asktell, a black-box optimization and clustering service."""
 
-from asktell._client import Client
+from asktell._client import Client, local
 from asktell._errors import ApiError, AskTellError, NetworkError, ObjectiveError
 from asktell._parameters import Array, Bool, Choice, Curve, Float, Int, Policy
 from asktell._result import Result
@@ -24,4 +24,5 @@ __all__ = [
     "Result",
     "Session",
     "Trial",
+    "local",
 ]

@@ -4,6 +4,7 @@ import os
 from collections.abc import Mapping
 from typing import Any, Self
 
+from asktell import _server
 from asktell._errors import AskTellError
 from asktell._session import Session
 from asktell._transport import Transport, route
@@ -81,3 +82,14 @@ class Client:
 
     def __repr__(self) -> str:
         return f"<asktell.Client of {self._transport.wire.address}>"
+
+
+def local(
+    database: str | os.PathLike[str] | None = None, *, worker: str | None = None, **settings: Any
+) -> Client:
+    """A client with the server inside this process. Needs the full `asktell` package.
+
+    `database` is a SQLite file or a database URL; the default is that of `asktell serve`, which
+    may use the same one meanwhile. `settings` are that command's `device`, `dask`, `data_folder`.
+    """
+    return Client._over(_server.in_process(database, **settings), worker)

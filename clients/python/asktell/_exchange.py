@@ -8,13 +8,14 @@ from typing import Any, Literal, NamedTuple
 
 from asktell._errors import AskTellError
 from asktell._leases import Leases
+from asktell._result import Entry
 from asktell._transport import Transport, log, route
 from asktell._trial import Trial
 
 Count = int | Literal["generation"]
 
 # Whoever is leaving, perhaps by Ctrl-C, should not be kept waiting for a server that is down.
-_PARTING_SECONDS = 3.0
+PARTING_SECONDS = 3.0
 
 
 class Reply(NamedTuple):
@@ -36,19 +37,22 @@ class Exchange:
         self._worker = worker or f"{socket.gethostname()[:50]}-{os.getpid()}"
 
     def trade(
-        self, results: Sequence[dict[str, Any]], count: Count, retry_seconds: float | None = None
+        self,
+        results: Sequence[Entry],
+        count: Count,
+        key: str | None = None,
+        retry_seconds: float | None = None,
     ) -> Reply:
         """One request: tell `results`, if any, and ask for `count` trials, if not 0."""
-        body: dict[str, Any] = {"worker": self._worker} if count else {}
+        body: dict[str, Any]
         if results:
-            action = "tell"
-            body.update(results=results, uid=self._uid)
+            action, body = "tell", {"results": results, "uid": self._uid}
+            if count:
+                body.update(ask=count, worker=self._worker)
         else:
-            action = "ask"
-        if count:
-            body["ask" if results else "count"] = count
+            action, body = "ask", {"count": count, "worker": self._worker}
         reply = self._transport.call(
-            "POST", f"{self.path}/{action}", body, retry_seconds=retry_seconds
+            "POST", f"{self.path}/{action}", body, key=key, retry_seconds=retry_seconds
         )
         if reply.get("uid", self._uid) != self._uid:
             raise AskTellError("the session was deleted and made again; join it anew")
@@ -68,11 +72,11 @@ class Exchange:
             reply = self.trade((), count)
         return reply.trials
 
-    def part(self, results: Sequence[dict[str, Any]]) -> None:
+    def part(self, results: Sequence[Entry]) -> None:
         """Tell last results and skips, briefly and without raising."""
         try:
             if results:
-                self.trade(results, 0, _PARTING_SECONDS)
+                self.trade(results, 0, retry_seconds=PARTING_SECONDS)
         except AskTellError as error:
             self.leases.drop(result["trial"] for result in results)
             log.warning("%d trials stay out until their leases end: %s", len(results), error)

@@ -1,8 +1,11 @@
 """What an evaluation came to, in every form that a user may give it."""
 
+import math
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Any, SupportsFloat
+
+from asktell import _codec
 
 # Below the server's default limit on texts. The end of a traceback says the most.
 _ERROR_LENGTH = 4000
@@ -25,30 +28,34 @@ class Result:
 
 
 Outcome = SupportsFloat | Mapping[str, Any] | Result | None
+Entry = dict[str, Any]  # one of the `results` of a tell
+SKIP = Result(skip=True)
 
 
-def result_fields(outcome: Outcome, goals: Collection[str] = ()) -> dict[str, Any]:
-    """The fields of one entry of a tell. Raises TypeError for what is no result."""
-    if isinstance(outcome, Mapping):
-        outcome = _from_mapping(outcome, goals)
-    if not isinstance(outcome, Result):
-        return {"value": None if outcome is None else _number(outcome, "the value")}
-    if outcome.skip:
-        return {"skip": True}
-    fields: dict[str, Any] = {}
-    if outcome.value is not None:
-        fields["value"] = _number(outcome.value, "the value")
-    if outcome.metrics is not None:
+def as_result(outcome: Outcome, goals: Collection[str]) -> Result:
+    if isinstance(outcome, Result):
+        return outcome
+    return _from_mapping(outcome, goals) if isinstance(outcome, Mapping) else Result(outcome)
+
+
+def entry(trial_id: int, result: Result) -> Entry:
+    """Raises TypeError for anything but a number where a number belongs."""
+    if result.skip:
+        return {"trial": trial_id, "skip": True}
+    fields: Entry = {}
+    if result.value is not None:
+        fields["value"] = _number(result.value, "the value")
+    if result.metrics is not None:
         fields["metrics"] = {
-            str(name): _number(value, f"metric {name!r}") for name, value in outcome.metrics.items()
+            str(name): _metric(name, value) for name, value in result.metrics.items()
         }
-    if outcome.constraints is not None:
-        fields["constraints"] = [_number(value, "a constraint") for value in outcome.constraints]
-    if outcome.gradient is not None:
-        fields["gradient"] = outcome.gradient
-    if outcome.error is not None:
-        fields["error"] = _error_text(outcome.error)
-    return fields or {"value": None}
+    if result.constraints is not None:
+        fields["constraints"] = [_number(value, "a constraint") for value in result.constraints]
+    if result.gradient is not None:
+        fields["gradient"] = _codec.decode(_codec.JSON, _codec.encode(result.gradient))
+    if result.error is not None:
+        fields["error"] = _error_text(result.error)
+    return {"trial": trial_id, **(fields or {"value": None})}
 
 
 def _from_mapping(given: Mapping[str, Any], goals: Collection[str]) -> Result:
@@ -77,6 +84,12 @@ def _number(value: Any, what: str) -> float:
     except (TypeError, ValueError, OverflowError, RuntimeError):
         pass
     raise TypeError(f"{what} must be one number, not {value!r:.80}")
+
+
+def _metric(name: str, value: Any) -> float | None:
+    """A metric that could not be measured is null, and fails the trial only if it has a goal."""
+    number = math.nan if value is None else _number(value, f"metric {name!r}")
+    return number if math.isfinite(number) else None
 
 
 def _error_text(error: str | BaseException) -> str:

@@ -1,11 +1,17 @@
 """One search, as its workers and its owner see it."""
 
 from collections.abc import Iterable, Mapping
+from concurrent.futures import Executor
+from dataclasses import replace
 from typing import Any, Self, SupportsFloat
 
+from asktell._driver import Driver, Limits
 from asktell._errors import AskTellError
 from asktell._exchange import Count, Exchange
-from asktell._result import Outcome, Result, result_fields
+from asktell._pools import open_pool
+from asktell._progress import Display
+from asktell._result import SKIP, Entry, Outcome, as_result, entry
+from asktell._task import Objective, Task
 from asktell._transport import File, Transport
 from asktell._trial import Best, Trial
 
@@ -56,10 +62,15 @@ class Session:
         `value` is anything that an objective may return. With `ask`, the same round trip brings
         the next trial, which is returned as by `ask`.
         """
-        extra = Result(None, metrics, constraints, gradient, error, skip)
-        fields = {} if skip else result_fields(value, self._goals)
+        fields: dict[str, Any] = {
+            "metrics": metrics,
+            "constraints": constraints,
+            "gradient": gradient,
+        }
+        fields |= {"error": error, "skip": skip or None}
         given = {name: field for name, field in fields.items() if field is not None}
-        return next(iter(self._tell([self._entry(trial, extra) | given], int(ask))), None)
+        result = replace(as_result(value, self._goals), **given)
+        return next(iter(self._tell([self._entry(trial, result)], int(ask))), None)
 
     def tell_batch(
         self,
@@ -71,16 +82,16 @@ class Session:
         pairs = results.items() if isinstance(results, Mapping) else results
         return self._tell([self._entry(trial, outcome) for trial, outcome in pairs], ask)
 
-    def _entry(self, trial: Trial | int, outcome: Outcome) -> dict[str, Any]:
+    def _entry(self, trial: Trial | int, outcome: Outcome) -> Entry:
         if trial is None:
             raise TypeError("there is no trial to tell: ask gives None once a session has finished")
         if isinstance(trial, Trial):
             if trial.session_uid != self.uid:
                 raise AskTellError(f"trial {trial.id} is from another session than {self.name!r}")
             trial = trial.id
-        return {"trial": trial, **result_fields(outcome, self._goals)}
+        return entry(trial, as_result(outcome, self._goals))
 
-    def _tell(self, entries: list[dict[str, Any]], count: Count) -> list[Trial]:
+    def _tell(self, entries: list[Entry], count: Count) -> list[Trial]:
         if not entries and not count:
             return []
         reply = self._exchange.trade(entries, count)
@@ -89,7 +100,39 @@ class Session:
     def release(self) -> None:
         """Give back every trial still held, so that other workers need not wait for its lease."""
         held = self._exchange.leases.held()
-        self._exchange.part([{"trial": trial_id, "skip": True} for trial_id in held])
+        self._exchange.part([entry(trial_id, SKIP) for trial_id in held])
+
+    def optimize(
+        self,
+        objective: Objective,
+        *,
+        workers: int | None = None,
+        processes: bool = True,
+        executor: Executor | None = None,
+        trials: int | None = None,
+        timeout: float | None = None,
+        max_failures: int | None = 20,
+        progress: bool = True,
+    ) -> Best | None:
+        """Evaluate trials until the session finishes, and return `best()`, if there is one.
+
+        `objective` takes a Trial, and returns a number, a dict of metrics or a Result. If it
+        raises, or its process dies, the trial fails. `workers` trials run at once: in processes,
+        in threads if not `processes`, or on `executor`. The default is 1, or the executor's size.
+
+        This call starts at most `trials` trials, and none after `timeout` seconds. It raises
+        ObjectiveError after `max_failures` errors with no success, or ten times as many in a row
+        later on. However it ends, unfinished trials are given back.
+        """
+        limits = Limits(trials, timeout, max_failures)
+        pool = open_pool(Task(objective, self._goals), workers, processes, executor)
+        with Display(self._transport, self._path, progress) as display:
+            driver = Driver(self._exchange, pool, limits, display)
+            driver.run()
+        best = self._best()
+        if best is None and max_failures is not None:
+            driver.raise_if_all_failed()
+        return best
 
     def best(self) -> Best:
         """The recommendation. Raises AskTellError while no trial has succeeded."""
@@ -110,6 +153,9 @@ class Session:
             interval=(interval[0], interval[1]) if interval else None,
             samples=recommended["samples"],
             trial=reply["trial"],
+            goals=reply["goals"],
+            start=reply["start"],
+            gain=reply["gain"],
         )
 
     def info(self) -> dict[str, Any]:

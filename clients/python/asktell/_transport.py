@@ -39,6 +39,10 @@ def route(*segments: object) -> str:
     return "/v1/" + "/".join(quote(str(part), safe="", errors="replace") for part in segments)
 
 
+def new_key() -> str:
+    return os.urandom(16).hex()
+
+
 class Transport:
     def __init__(
         self, wire: Wire, token: str | None = None, retry_seconds: float | None = None
@@ -58,10 +62,11 @@ class Transport:
         *,
         query: Query = None,
         writes: bool = True,
+        key: str | None = None,
         retry_seconds: float | None = None,
     ) -> Any:
         """Send JSON and decode the reply. A POST that `writes` gets an idempotency key."""
-        headers = self._headers(keyed=writes and method == "POST")
+        headers = self._headers((key or new_key()) if writes and method == "POST" else None)
         payload = None
         if body is not None:
             payload = _codec.encode(body)
@@ -90,7 +95,7 @@ class Transport:
         """POST a file without holding it in memory."""
         with ExitStack() as stack:
             file = _rewindable(source, stack)
-            headers = self._headers(keyed=True)
+            headers = self._headers(new_key())
             headers["Content-Type"] = content_type
             headers["Content-Length"] = str(file.seek(0, os.SEEK_END))
             return self._decode(self._send(Request("POST", _target(path, query), headers, file)))
@@ -99,19 +104,19 @@ class Transport:
         """GET into a file, which is left untouched unless the whole reply arrives."""
         with ExitStack() as stack:
             spool = stack.enter_context(tempfile.TemporaryFile())
-            headers = self._headers(keyed=False) | {"Accept": "*/*"}
+            headers = self._headers(None) | {"Accept": "*/*"}
             self._send(Request("GET", _target(path, query), headers, sink=spool))
             if isinstance(destination, str | os.PathLike):
                 destination = stack.enter_context(open(destination, "wb"))
             spool.seek(0)
             shutil.copyfileobj(spool, destination)
 
-    def _headers(self, *, keyed: bool) -> dict[str, str]:
+    def _headers(self, key: str | None) -> dict[str, str]:
         headers = {"Accept": f"{_codec.BINARY}, {_codec.JSON}"}
         if self._token:
             headers["Authorization"] = f"Bearer {self._token}"
-        if keyed:
-            headers["Idempotency-Key"] = os.urandom(16).hex()
+        if key:
+            headers["Idempotency-Key"] = key
         return headers
 
     def _send(self, request: Request, retry_seconds: float | None = None) -> Response:

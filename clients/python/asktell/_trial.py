@@ -28,3 +28,9 @@ class Best:
     samples: int | None
     trial: dict[str, Any] | None = field(repr=False)
     """The best single trial seen, as `Session.trials` lists it."""
+    goals: dict[str, dict[str, Any]] | None
+    """For each metric with a goal: `low`, `high`, its `value`, and whether that is `met`."""
+    start: dict[str, Any] | None = field(repr=False)
+    """The trial that evaluated the `start` configuration, if one was given."""
+    gain: float | None
+    """How much better `value` is than the start's."""

@@ -1,4 +1,4 @@
-"""One attempt at one request. `HttpWire` crosses a network; `_local.AsgiWire` does not."""
+"""One attempt at one request. `HttpWire` crosses a network; `_asgi.AsgiWire` does not."""
 
 import os
 import re

@@ -1,0 +1,68 @@
+"""The `asktell` command: one module for each of its commands."""
+
+import io
+import logging
+import os
+import signal
+import sys
+from importlib import metadata
+from typing import Annotated, NoReturn
+
+import typer
+
+from asktell._cli import best, demo, run, serve, sessions
+from asktell._errors import AskTellError
+from asktell._terminal import plain
+
+app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
+for _command in (serve.serve, demo.demo, run.run, sessions.sessions, best.best):
+    app.command()(_command)
+
+
+@app.callback(invoke_without_command=True)
+def _overview(
+    context: typer.Context,
+    version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
+) -> None:
+    """Tune games, bots and simulations. Start with `asktell demo`."""
+    if version:
+        print(metadata.version(metadata.packages_distributions().get("asktell", ["asktell"])[0]))
+        raise typer.Exit
+    if context.invoked_subcommand is None:
+        print(context.get_help())
+
+
+def main() -> NoReturn:
+    """Whatever goes wrong ends as one line on stderr, unless ASKTELL_DEBUG is set."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    # Stopping by a service manager or a closed terminal cleans up as Ctrl-C does.
+    for name in ("SIGTERM", "SIGHUP"):
+        if hasattr(signal, name) and signal.getsignal(getattr(signal, name)) == signal.SIG_DFL:
+            signal.signal(getattr(signal, name), signal.default_int_handler)
+    logging.lastResort = _Warnings(logging.WARNING)
+    try:
+        # Expanding wildcards on Windows would change the command that `run` is given.
+        sys.exit(app(prog_name="asktell", standalone_mode=False, windows_expand_args=False))
+    except Exception as error:
+        if os.environ.get("ASKTELL_DEBUG"):
+            raise
+        print(f"asktell: {plain(_explain(error))}", file=sys.stderr)
+        sys.exit(getattr(error, "exit_code", 1))
+
+
+def _explain(error: Exception) -> str:
+    if isinstance(error, AskTellError):
+        return str(error)
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
+    # A usage error: by its method, since Typer's releases keep the class in different places.
+    if hasattr(error, "format_message"):
+        return f"{error.format_message()} (see --help)"
+    return f"unexpected {type(error).__name__}: {error} (ASKTELL_DEBUG=1 shows where)"
+
+
+class _Warnings(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        cause = f": {record.exc_info[1]!r}" if record.exc_info else ""
+        print(f"asktell: {plain(record.getMessage() + cause)}", file=sys.stderr)

@@ -1,0 +1,112 @@
+"""`asktell best`"""
+
+import json
+import sys
+from typing import Annotated, Any
+
+import tomli_w
+import typer
+
+from asktell._cli.connection import DatabaseOption, UrlOption, connect
+from asktell._cli.output import cell, note, show, table
+from asktell._client import Client
+from asktell._errors import AskTellError
+from asktell._terminal import plain
+from asktell._trial import Best
+
+
+def best(
+    name: Annotated[
+        str | None, typer.Argument(help="The session; by default the newest.", metavar="SESSION")
+    ] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Only the parameters, as JSON.")] = False,
+    as_toml: Annotated[bool, typer.Option("--toml", help="Only the parameters, as TOML.")] = False,
+    url: UrlOption = None,
+    database: DatabaseOption = None,
+) -> None:
+    """Show the parameters that a session recommends."""
+    if as_json and as_toml:
+        raise AskTellError("give --json or --toml, not both")
+    with connect(url, database) as client:
+        session = client.session(_newest(client) if name is None else name)
+        found = session.best()
+    if as_json:
+        print(json.dumps(found.params, indent=2))
+    elif as_toml:
+        sys.stdout.buffer.write(_toml(found.params).encode())  # TOML is UTF-8 in every locale
+    else:
+        report(session.name, found)
+
+
+def _newest(client: Client) -> str:
+    sessions = client.sessions()
+    if not sessions:
+        raise AskTellError("there are no sessions yet")
+    name: str = max(sessions, key=lambda session: session["created_at"])["name"]
+    if len(sessions) > 1:
+        note(f"Showing {name}, the newest of {len(sessions)} sessions.")
+    return name
+
+
+def _toml(params: dict[str, Any]) -> str:
+    for name, value in params.items():
+        if value is None:
+            raise AskTellError(f"{name} is null, which TOML cannot express; use --json")
+    # tomli-w escapes only the controls that TOML forbids; a terminal obeys these as well.
+    return tomli_w.dumps(params).translate({code: f"\\u{code:04x}" for code in range(0x7F, 0xA0)})
+
+
+def report(name: str, found: Best) -> None:
+    show(plain(f"Best of {name}: {_measurement(found)}"))
+    if found.start and found.gain is not None:
+        show(_gain(found.gain, found.start["value"]))
+    show()
+    show_params(found.params, found.start["params"] if found.start else None)
+    if found.goals:
+        show()
+        _show_goals(found.goals, (found.start and found.start["metrics"]) or {})
+
+
+def _measurement(found: Best) -> str:
+    if found.value is None:
+        return "the centre of the search, which has not been evaluated itself"
+    text = f"value {cell(found.value)}"
+    if found.interval:
+        low, high = map(cell, found.interval)
+        text += f" (95% interval {low} to {high}, from {found.samples} runs)"
+    return text
+
+
+def _gain(gain: float, start: float) -> str:
+    if gain == 0:
+        return f"No better than the start ({cell(start)})."
+    share = f" ({abs(gain / start):.1%})" if start else ""
+    verdict = "Better" if gain > 0 else "Worse"
+    return f"{verdict} than the start ({cell(start)}) by {cell(abs(gain))}{share}."
+
+
+def show_params(params: dict[str, Any], start: dict[str, Any] | None) -> None:
+    listing = table("Parameter", *(["Start"] if start else []), "Recommended")
+    for name, value in params.items():
+        listing.add_row(plain(name), *([cell(start[name])] if start else []), cell(value))
+    show(listing)
+
+
+def _show_goals(goals: dict[str, dict[str, Any]], at_start: dict[str, Any]) -> None:
+    listing = table("Goal", "Range", *(["Start"] if at_start else []), "Now", "")
+    for name, goal in goals.items():
+        before = [cell(at_start.get(name))] if at_start else []
+        if goal["value"] is None:
+            now = ["-", "not measured"]
+        else:
+            now = [cell(goal["value"]), "met" if goal["met"] else "missed"]
+        listing.add_row(plain(name), describe_range(goal), *before, *now)
+    show(listing)
+
+
+def describe_range(goal: dict[str, Any]) -> str:
+    if goal["low"] is None:
+        return f"at most {cell(goal['high'])}"
+    if goal["high"] is None:
+        return f"at least {cell(goal['low'])}"
+    return f"{cell(goal['low'])} to {cell(goal['high'])}"

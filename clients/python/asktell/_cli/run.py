@@ -1,0 +1,101 @@
+"""`asktell run`"""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from asktell._cli.best import report
+from asktell._cli.connection import DatabaseOption, UrlOption, connect
+from asktell._cli.invocation import Invocation
+from asktell._cli.output import note
+from asktell._cli.program import Program, check_can_start
+from asktell._cli.session_file import read_session_file
+from asktell._client import Client
+from asktell._errors import ApiError, AskTellError
+from asktell._session import Session
+
+
+def run(
+    file: Annotated[Path, typer.Argument(metavar="SESSION.toml", help="The session to work on.")],
+    command: Annotated[
+        list[str], typer.Argument(metavar="COMMAND", help="What to tune, after --.")
+    ],
+    workers: Annotated[int, typer.Option(min=1, max=1024, help="Copies to run at once.")] = 1,
+    timeout: Annotated[
+        float | None, typer.Option(min=0.001, help="Fail a trial after this many seconds.")
+    ] = None,
+    max_failures: Annotated[
+        int, typer.Option(min=1, help="Stop when this many trials fail before any succeeds.")
+    ] = 10,
+    url: UrlOption = None,
+    database: DatabaseOption = None,
+) -> None:
+    """Tune any program. Run it again to resume.
+
+    COMMAND gets each parameter as {NAME} in its arguments and as ASKTELL_PARAM_NAME in its
+    environment, and all of them in the JSON file {params_file}. {seed} and {trial} work too.
+    Its last line of output is the result: a number, or a JSON object of metrics.
+    """
+    body = read_session_file(file)
+    space = body.get("space")
+    invocation = Invocation(command, space if isinstance(space, dict) else ())
+    check_can_start(command[0])
+    for warning in invocation.likely_typos():
+        note(warning)
+    program = Program(invocation, timeout)
+    with connect(url, database, create=True) as client:
+        session = _join(client, file, body)
+        _announce(session.info(), client)
+        try:
+            best = session.optimize(
+                program, workers=workers, processes=False, max_failures=max_failures
+            )
+        except KeyboardInterrupt:
+            note("Stopped. Run the same command again to resume.")
+            raise
+        finally:
+            program.stop()
+    if best is None:
+        raise AskTellError(f"session {session.name} finished with no feasible result")
+    report(session.name, best)
+
+
+def _join(client: Client, file: Path, body: dict[str, Any]) -> Session:
+    try:
+        session = client._create(body)
+    except ApiError as error:
+        if error.status not in (409, 413, 422):
+            raise
+        advice = "; give it another name to start afresh" if error.status == 409 else ""
+        raise AskTellError(f"{file}: {error.detail.rstrip('.')}{advice}") from None
+    _extend(session, body)
+    return session
+
+
+def _extend(session: Session, body: dict[str, Any]) -> None:
+    """An edited file may ask more of a session, but a stale copy of it must not cut one short."""
+    now = session.info()
+    signs = {"max_trials": 1, "target": 1 if now["direction"] == "maximize" else -1}
+    for field, sign in signs.items():
+        if body.get(field, now[field]) == now[field]:
+            continue
+        if now[field] is not None and sign * body[field] > sign * now[field]:
+            try:
+                session.update(**{field: body[field]})
+                continue
+            except ApiError as error:
+                if error.status != 403:  # a worker's token may not
+                    raise
+        note(f"The session keeps its {field} ({now[field]}), not the file's {body[field]}.")
+
+
+def _announce(session: dict[str, Any], client: Client) -> None:
+    name, place = session["name"], client._transport.wire.address
+    done = session["counts"]["complete"] + session["counts"]["failed"]
+    if session["status"] == "finished":
+        note(f"{name} has already finished ({session['finish_reason']}) after {done} trials.")
+        return
+    note(f"Resuming {name} after {done} trials ({place})." if done else f"Tuning {name} ({place}).")
+    if session["max_trials"] is None and session["target"] is None:
+        note("It has no max_trials or target, so it runs until you press Ctrl-C.")

@@ -1,0 +1,74 @@
+"""Reading SESSION.toml as editors save it."""
+
+import codecs
+import datetime
+import re
+import tomllib
+from pathlib import Path
+from typing import Any
+
+from asktell._errors import AskTellError
+
+_LARGEST_FILE = 16 * 2**20
+# UTF-32's little-endian mark begins like UTF-16's, so it comes first.
+_MARKS = (
+    (codecs.BOM_UTF32_LE, "utf-32"),
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+)
+_HINTS = (
+    ("[“”‘’]", "use straight quotes"),
+    ("[\u00a0\u200b\u202f\u3000\ufeff]", "it holds an invisible character or an unusual space"),
+    ("[−–]", "use a plain minus sign"),
+    (r"=\s*-?\d+,\d", "write decimals with a point"),
+    (r"=\s*-?\.\d", "write 0.5, not .5"),
+    (r"=\s*(True|False|TRUE|FALSE)\b", "write true and false in lower case"),
+    (r"=\s*(?!true|false)[A-Za-z]", "put text in quotes"),
+    (r'^\s*(\{|"?\w+"?\s*:)', "this is TOML: write name = value"),
+)
+
+
+def read_session_file(path: Path) -> dict[str, Any]:
+    """The body of `POST /v1/sessions`. It is named after the file by default, so runs resume."""
+    with path.open("rb") as file:
+        data = file.read(_LARGEST_FILE + 1)
+    if len(data) > _LARGEST_FILE:
+        raise AskTellError(f"{path} is too large to be a session file")
+    text = re.sub("\r+\n?", "\n", _decode(path, data)).rstrip("\0\x1a")
+    try:
+        body = tomllib.loads(text)
+    except tomllib.TOMLDecodeError as error:
+        raise AskTellError(f"{path}: {error}{_hint(text, error)}") from None
+    except RecursionError:
+        raise AskTellError(f"{path} is nested too deeply") from None
+    _refuse_dates(path, body)
+    body.setdefault("name", re.sub(r"[^\w.-]+", "-", path.stem, flags=re.A).strip("-._") or "run")
+    return body
+
+
+def _decode(path: Path, data: bytes) -> str:
+    encodings = [encoding for mark, encoding in _MARKS if data.startswith(mark)][:1]
+    if not encodings and b"\0" in data[:2]:
+        encodings = ["utf-16-le" if data[0] else "utf-16-be"]
+    for encoding in encodings or ["utf-8", "cp1252"]:
+        try:
+            return data.decode(encoding).lstrip("\ufeff")
+        except UnicodeDecodeError:
+            continue
+    raise AskTellError(f"{path} is not text; save it as UTF-8")
+
+
+def _hint(text: str, error: tomllib.TOMLDecodeError) -> str:
+    place = re.search(r"at line (\d+)", str(error))
+    line = text.split("\n")[int(place[1]) - 1 if place else -1]
+    return next((f"; {hint}" for pattern, hint in _HINTS if re.search(pattern, line)), "")
+
+
+def _refuse_dates(path: Path, node: Any, where: str = "") -> None:
+    """TOML has them, and JSON does not."""
+    if isinstance(node, datetime.date | datetime.time):
+        raise AskTellError(f"{path}: {where.lstrip('.')} is a date or a time; put it in quotes")
+    if isinstance(node, dict | list):
+        for key, child in node.items() if isinstance(node, dict) else enumerate(node):
+            _refuse_dates(path, child, f"{where}.{key}")
