@@ -1,4 +1,4 @@
-"""Independent categorical distributions, stored end to end: variable j owns q[edges[j]:edges[j+1]]."""
+"""Independent categorical distributions, end to end: variable j owns q[edges[j]:edges[j+1]]."""
 
 from typing import Any
 

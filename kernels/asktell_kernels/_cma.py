@@ -90,8 +90,8 @@ def learning_rates(n: int, freedom: float, count: int, mu_eff: float) -> Any:
 
 
 @kernel
-def clip_steps(y: Any, z: Any, w: Any, foreign: Any) -> None:
-    """Shorten the steps that this distribution did not draw (Hansen, arXiv 1110.4181).
+def clip_steps(y: Any, z: Any, w: Any) -> None:
+    """Shorten steps that are too long to be samples: late or injected ones (arXiv 1110.4181).
 
     Steps of negative weight all get the length √n (eq. 46).
     """
@@ -102,7 +102,7 @@ def clip_steps(y: Any, z: Any, w: Any, foreign: Any) -> None:
         for j in range(n):
             square += z[i, j] ** 2
         length = math.sqrt(square)
-        if w[i] < 0 or (foreign[i] and length > longest):
+        if w[i] < 0 or length > longest:
             factor = (math.sqrt(n) if w[i] < 0 else longest) / length
             for j in range(n):
                 y_ij, z_ij = y[i, j], z[i, j]  # read both first: without C, z is y

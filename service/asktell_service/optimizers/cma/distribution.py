@@ -100,6 +100,14 @@ class Distribution:
         """The ordered coordinates of one point or of rows of points."""
         return points.take(self.ordered, axis=-1) if self.unordered.size else points
 
+    def indicators(self, points: Floats) -> Floats:
+        """For each point, a column per value of each choice: 1 where the point has it."""
+        columns = np.zeros((len(points), self.edges[-1]))
+        if self.unordered.size:
+            taken = self.edges[:-1] + points[:, self.unordered].astype(int)
+            np.put_along_axis(columns, taken, 1.0, axis=1)
+        return columns
+
     def join(self, numbers: Floats, choices: Floats) -> Floats:
         points = np.empty((*numbers.shape[:-1], self.domain.size))
         points[..., self.ordered] = numbers

@@ -3,13 +3,11 @@
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from asktell_kernels import _cma as kernels
 from asktell_service.optimizers.protocol import Floats
 from asktell_service.optimizers.state import part
 
-Flags = NDArray[np.bool_]
 Box = tuple[Floats, Floats]  # the lowest and the highest coordinates
 
 _NO_MATRIX = np.empty((0, 0))
@@ -65,7 +63,6 @@ class Selection(NamedTuple):
 
     weights: Floats  # the positive ones sum to 1, the negative ones to -1
     mass: float  # how many points the positive weights amount to (μ_eff); 0 if all are tied
-    foreign: Flags  # which points the current distribution did not draw
 
 
 def update(
@@ -73,11 +70,11 @@ def update(
 ) -> tuple[Gaussian, Roots]:
     """One generation of active CMA-ES. The roots are new only when they had gone stale."""
     mean, sigma, scales, covariance, paths, _, age, drift = gaussian
-    weights, mass, foreign = selection
+    weights, mass = selection
     mean, scales, paths = mean.copy(), scales.copy(), paths.copy()
     steps = kernels.steps_to(points, mean, sigma, scales)
     normals = steps.dot(roots.inverse) if covariance.size else steps
-    kernels.clip_steps(steps, normals, weights, foreign)
+    kernels.clip_steps(steps, normals, weights)
     sigma = kernels.adapt_mean(steps, normals, weights, mass, age, mean, sigma, scales, paths)
     if covariance.size:
         old, covariance = covariance, np.empty(covariance.shape)
