@@ -1,0 +1,358 @@
+// The asktell client for .NET Standard 2.1 (Unity, Godot), in one file: see docs/engines.md.
+using System;
+using System.Collections;
+using System.Collections.Generic;
+using System.Diagnostics;
+using System.Globalization;
+using System.IO;
+using System.Linq;
+using System.Net.Http;
+using System.Text;
+using System.Text.RegularExpressions;
+using System.Threading;
+using System.Threading.Tasks;
+using Fields = System.Collections.Generic.Dictionary<string, object>;
+using Metrics = System.Collections.Generic.Dictionary<string, double>;
+
+namespace AskTell
+{
+    public sealed class Options
+    {
+        public string Url = Environment.GetEnvironmentVariable("ASKTELL_URL");
+        public string Token = Environment.GetEnvironmentVariable("ASKTELL_TOKEN");
+        /// <summary>This machine's name on the dashboard.</summary>
+        public string Worker = Environment.MachineName;
+        /// <summary>How long a call keeps trying while the server is away.</summary>
+        public TimeSpan RetryFor = TimeSpan.FromMinutes(5);
+        public Action<string> Warn = message => Console.Error.WriteLine("asktell: " + message);
+        /// <summary>Replaces the network stack, for a proxy or a private certificate.</summary>
+        public HttpMessageHandler Handler;
+    }
+
+    public sealed class AskTellException : Exception
+    {
+        /// <summary>The HTTP status, or 0 if the server could not be reached.</summary>
+        public int Status { get; }
+
+        internal AskTellException(int status, string message) : base(message) { Status = status; }
+
+        internal bool WorthRetrying => new[] { 0, 408, 429, 502, 503, 504 }.Contains(Status);
+    }
+
+    public sealed class Trial
+    {
+        public long Id { get; internal set; }
+        /// <summary>For the simulation's own dice.</summary>
+        public int Seed { get; internal set; }
+        public Json Params { get; internal set; }
+        internal string Uid;
+    }
+
+    /// <summary>A worker's link to a session. Any number of tasks may share it.</summary>
+    public sealed class Session : IDisposable
+    {
+        readonly Connection connection;
+        readonly string path, worker;
+        readonly HashSet<Trial> held = new HashSet<Trial>();
+
+        Session(Connection connection, Json session, string worker)
+        {
+            this.connection = connection;
+            this.worker = worker;
+            path = "/v1/sessions/" + session["name"].Text;
+            var interval = TimeSpan.FromSeconds(Math.Min(session["lease_seconds"].Number / 3, 30));
+            Task.Run(() => KeepLeases(interval));
+        }
+
+        /// <summary>Creates the session that the JSON describes, or joins it if it exists.</summary>
+        public static Task<Session> OpenAsync(
+            string definition, Options options = null, CancellationToken cancel = default(CancellationToken))
+            => Start("/v1/sessions", definition, options ?? new Options(), cancel);
+
+        public static Task<Session> JoinAsync(
+            string name, Options options = null, CancellationToken cancel = default(CancellationToken))
+            => Start("/v1/sessions/" + Uri.EscapeDataString(name), null, options ?? new Options(), cancel);
+
+        /// <summary>The next trial, or null once the session has finished. Waits while the
+        /// session is paused or its budget is out on lease.</summary>
+        public async Task<Trial> AskAsync(CancellationToken cancel = default(CancellationToken))
+        {
+            var body = Json.Write(new Fields { ["worker"] = worker });
+            while (true)
+            {
+                var reply = await connection.Call(path + "/ask", body, cancel).ConfigureAwait(false);
+                if (reply["trials"].Count > 0) return Hold(reply["trials"][0], reply["uid"].Text);
+                if (!reply.Has("retry_after")) return null;
+                var delay = TimeSpan.FromSeconds(reply["retry_after"].Number);
+                await connection.Pause(delay, cancel).ConfigureAwait(false);
+            }
+        }
+
+        public Task TellAsync(Trial trial, double value, Metrics metrics = null)
+            => ReportAsync(trial, new Fields { ["value"] = value, ["metrics"] = metrics ?? new Metrics() });
+
+        /// <summary>For a session with goals, which works the value out itself.</summary>
+        public Task TellAsync(Trial trial, Metrics metrics)
+            => ReportAsync(trial, new Fields { ["metrics"] = metrics });
+
+        public Task FailAsync(Trial trial, string why) => ReportAsync(trial, new Fields { ["error"] = why });
+
+        public Task SkipAsync(Trial trial) => ReportAsync(trial, new Fields { ["skip"] = true });
+
+        /// <summary>Any result that the API takes, such as one with "constraints".</summary>
+        public async Task ReportAsync(Trial trial, Fields result)
+        {
+            var results = new[] { new Fields(result) { ["trial"] = trial.Id } };
+            var body = Json.Write(new Fields { ["uid"] = trial.Uid, ["results"] = results });
+            try { await connection.Call(path + "/tell", body, CancellationToken.None).ConfigureAwait(false); }
+            finally { lock (held) held.Remove(trial); }
+        }
+
+        /// <summary>The parameters to ship, or null before any result.</summary>
+        public async Task<Json> BestAsync(CancellationToken cancel = default(CancellationToken))
+        {
+            var best = await connection.Call(path + "/best", null, cancel).ConfigureAwait(false);
+            return best.Has("recommended") ? best["recommended"]["params"] : null;
+        }
+
+        /// <summary>Ends all waiting, and hands back the trials that are still held.</summary>
+        public void Dispose()
+        {
+            SendForHeld("/tell", "results", trial => new Fields { ["trial"] = trial.Id, ["skip"] = true })
+                .Wait(TimeSpan.FromSeconds(5));
+            lock (held) held.Clear();
+            connection.Dispose();
+        }
+
+        static async Task<Session> Start(string path, string body, Options options, CancellationToken cancel)
+        {
+            var connection = new Connection(options);
+            try
+            {
+                var session = await connection.Call(path, body, cancel).ConfigureAwait(false);
+                return new Session(connection, session, options.Worker);
+            }
+            catch
+            {
+                connection.Dispose();
+                throw;
+            }
+        }
+
+        Trial Hold(Json given, string uid)
+        {
+            var trial = new Trial
+            {
+                Id = given["id"].Long, Seed = given["seed"].Int, Params = given["params"], Uid = uid,
+            };
+            lock (held)
+            {
+                held.RemoveWhere(other => other.Uid != uid);
+                held.Add(trial);
+            }
+            return trial;
+        }
+
+        // Ends, cancelled, when the connection is disposed.
+        async Task KeepLeases(TimeSpan interval)
+        {
+            while (true)
+            {
+                await connection.Pause(interval, CancellationToken.None).ConfigureAwait(false);
+                await SendForHeld("/heartbeat", "trials", trial => trial.Id).ConfigureAwait(false);
+            }
+        }
+
+        // One attempt is enough: another heartbeat follows, and a lease runs out by itself.
+        async Task SendForHeld(string route, string field, Func<Trial, object> describe)
+        {
+            Trial[] trials;
+            lock (held) trials = held.ToArray();
+            if (trials.Length == 0) return;
+            var body = Json.Write(new Fields { ["uid"] = trials[0].Uid, [field] = trials.Select(describe) });
+            try { await connection.Send(path + route, body, null, CancellationToken.None).ConfigureAwait(false); }
+            catch (AskTellException) { }
+        }
+    }
+
+    sealed class Connection : IDisposable
+    {
+        readonly Options options;
+        readonly string url;
+        readonly HttpClient http;
+        readonly CancellationTokenSource closed = new CancellationTokenSource();
+
+        public Connection(Options options)
+        {
+            this.options = options;
+            url = string.IsNullOrEmpty(options.Url) ? "http://127.0.0.1:8000" : options.Url.TrimEnd('/');
+            http = options.Handler == null ? new HttpClient() : new HttpClient(options.Handler, false);
+            http.DefaultRequestHeaders.ExpectContinue = false;
+            if (!string.IsNullOrEmpty(options.Token))
+                http.DefaultRequestHeaders.Add("Authorization", "Bearer " + options.Token);
+        }
+
+        // Every attempt carries the same key, so a request whose reply was lost is applied once.
+        public async Task<Json> Call(string path, string body, CancellationToken cancel)
+        {
+            var key = Guid.NewGuid().ToString();
+            var dice = new Random(key.GetHashCode());
+            var clock = Stopwatch.StartNew();
+            for (var attempt = 0; ; attempt++)
+            {
+                try { return await Send(path, body, key, cancel).ConfigureAwait(false); }
+                catch (AskTellException error) when (error.WorthRetrying && clock.Elapsed < options.RetryFor)
+                {
+                    if (attempt == 0) options.Warn?.Invoke(error.Message + "; trying again");
+                }
+                // The jitter keeps a fleet from coming back all at once.
+                var delay = Math.Min(0.1 * Math.Pow(2, attempt), 5) * (1 + dice.NextDouble()) / 2;
+                await Pause(TimeSpan.FromSeconds(delay), cancel).ConfigureAwait(false);
+            }
+        }
+
+        // A GET if there is no body.
+        public async Task<Json> Send(string path, string body, string key, CancellationToken cancel)
+        {
+            using (var request = new HttpRequestMessage(body == null ? HttpMethod.Get : HttpMethod.Post, url + path))
+            {
+                if (body != null) request.Content = new StringContent(body, Encoding.UTF8, "application/json");
+                if (body != null && key != null) request.Headers.Add("Idempotency-Key", key);
+                try
+                {
+                    using (var response = await http.SendAsync(request, cancel).ConfigureAwait(false))
+                    {
+                        var text = await response.Content.ReadAsStringAsync().ConfigureAwait(false);
+                        return Read((int)response.StatusCode, text);
+                    }
+                }
+                catch (Exception error) when (IsNetworkFault(error) && !cancel.IsCancellationRequested)
+                {
+                    throw new AskTellException(0, $"no reply from {url}: {error.GetBaseException().Message}");
+                }
+            }
+        }
+
+        public async Task Pause(TimeSpan delay, CancellationToken cancel)
+        {
+            using (var either = CancellationTokenSource.CreateLinkedTokenSource(cancel, closed.Token))
+                await Task.Delay(delay, either.Token).ConfigureAwait(false);
+        }
+
+        public void Dispose()
+        {
+            closed.Cancel();
+            http.Dispose();
+        }
+
+        // HttpClient reports a timeout as a cancellation, and Mono lets a WebException through.
+        static bool IsNetworkFault(Exception error)
+            => error is HttpRequestException || error is IOException
+                || error is System.Net.WebException || error is OperationCanceledException;
+
+        static Json Read(int status, string text)
+        {
+            var reply = Json.TryParse(text);
+            if (status / 100 == 2 && reply != null) return reply;
+            var start = text.Substring(0, Math.Min(text.Length, 200));
+            var detail = reply?.Has("detail") == true ? reply["detail"].Text : start;
+            throw new AskTellException(status, $"HTTP {status}: {detail}");
+        }
+    }
+
+    /// <summary>A JSON value. .NET Standard has no reader, and Unity and Godot share none.</summary>
+    public sealed class Json
+    {
+        // A string, a mark, a word or a number, right where the last one ended.
+        static readonly Regex Token = new Regex(@"\G\s*(""(?>[^""\\]+|\\.)*""|[\[\]{},:]|[-+.\w]+)");
+        static readonly Regex NeedsEscape = new Regex(@"[^ -~]|[""\\]");
+        // The player's locale may write 0.5 as "0,5".
+        static readonly CultureInfo Invariant = CultureInfo.InvariantCulture;
+        readonly object value;
+
+        Json(object value) { this.value = value; }
+
+        public bool IsNull => value == null;
+        public bool Bool => As<bool>("true or false");
+        public double Number => As<double>("a number");
+        public float Float => (float)Number;
+        public int Int => Convert.ToInt32(Number);
+        public long Long => Convert.ToInt64(Number);
+        public string Text => As<string>("text");
+        public IReadOnlyList<Json> Items => As<List<Json>>("a list");
+        public int Count => Items.Count;
+        public Json this[int index] => Items[index];
+        public Json this[string name] => As<Dictionary<string, Json>>("an object").TryGetValue(name, out var field)
+            ? field : throw new KeyNotFoundException($"there is no field \"{name}\"");
+
+        public bool Has(string name)
+            => value is Dictionary<string, Json> fields && fields.TryGetValue(name, out var field) && !field.IsNull;
+
+        public override string ToString() => Write(value);
+
+        T As<T>(string kind) => value is T held ? held : throw new InvalidCastException($"{this} is not {kind}");
+
+        internal static string Write(object item)
+        {
+            if (item == null) return "null";
+            if (item is bool flag) return flag ? "true" : "false";
+            if (item is string text) return "\"" + NeedsEscape.Replace(text, Escape) + "\"";
+            if (item is Json) return item.ToString();
+            if (item is IDictionary fields)
+            {
+                var pairs = fields.Keys.Cast<string>().Select(name => Write(name) + ":" + Write(fields[name]));
+                return "{" + string.Join(",", pairs) + "}";
+            }
+            if (item is IEnumerable items) return "[" + string.Join(",", items.Cast<object>().Select(Write)) + "]";
+            var number = Convert.ToDouble(item, Invariant);
+            return double.IsNaN(number) || double.IsInfinity(number) ? "null" : number.ToString("G17", Invariant);
+        }
+
+        static string Escape(Match character) => "\\u" + ((int)character.Value[0]).ToString("x4");
+
+        // For the server's replies: null for what is cut short or is not JSON, such as a proxy's page.
+        internal static Json TryParse(string text)
+        {
+            var tokens = new Queue<string>(Token.Matches(text).Cast<Match>().Select(match => match.Groups[1].Value));
+            try { return Parse(tokens); }
+            catch (FormatException) { return null; }
+            catch (InvalidOperationException) { return null; }
+        }
+
+        static Json Parse(Queue<string> tokens)
+        {
+            var token = tokens.Dequeue();
+            switch (token)
+            {
+                case "null": return new Json(null);
+                case "true": return new Json(true);
+                case "false": return new Json(false);
+                case "[":
+                    var items = new List<Json>();
+                    while (HasMore(tokens, "]")) items.Add(Parse(tokens));
+                    return new Json(items);
+                case "{":
+                    var fields = new Dictionary<string, Json>();
+                    while (HasMore(tokens, "}"))
+                    {
+                        var name = Parse(tokens).Text;
+                        tokens.Dequeue();
+                        fields[name] = Parse(tokens);
+                    }
+                    return new Json(fields);
+                default:
+                    // Regex knows every escape that JSON has.
+                    return token[0] == '"'
+                        ? new Json(Regex.Unescape(token.Substring(1, token.Length - 2)))
+                        : new Json(double.Parse(token, NumberStyles.Float, Invariant));
+            }
+        }
+
+        static bool HasMore(Queue<string> tokens, string end)
+        {
+            var next = tokens.Peek();
+            if (next == "," || next == end) tokens.Dequeue();
+            return next != end;
+        }
+    }
+}
