@@ -1,0 +1,1 @@
+"""Resampling: `api` checks the arguments, `forward` and `backward` hold the loops."""
