@@ -63,6 +63,26 @@ def snap(points: Any, axes: Any, out: Any) -> None:
 
 
 @exact_kernel
+def ease(points: Any, axes: Any, out: Any) -> None:
+    """The x of each point, on its step: linear in the value, or in its logarithm."""
+    for i in range(points.shape[0]):
+        for j in range(axes.size):
+            axis = axes[j]
+            if axis.stride > 0:
+                out[i, j] = _coordinate(_value(points[i, j], axis), axis)
+            else:
+                out[i, j] = _eased(_mirror(points[i, j], axis)[0], axis)
+
+
+@exact_kernel
+def unease(eased: Any, axes: Any, points: Any) -> None:
+    """The inverse of `ease`; an x out of bounds gives the bound."""
+    for i in range(points.shape[0]):
+        for j in range(axes.size):
+            points[i, j] = _before_easing(eased[i, j], axes[j])
+
+
+@exact_kernel
 def spread_evenly(shares: Any, axes: Any, points: Any) -> None:
     """Where an axis has both bounds, set the point that lies a share in [0, 1) along its range."""
     for i in range(points.shape[0]):
@@ -109,17 +129,22 @@ def _mirror(z: Any, axis: Any) -> Any:
 
 
 @scalar
+def _eased(z: Any, axis: Any) -> Any:
+    if z - axis.low < 2 * axis.margin:
+        return axis.low + axis.margin + (z - axis.low) ** 2 / (4 * axis.margin)
+    if axis.high - z < 2 * axis.margin:
+        return axis.high - axis.margin - (axis.high - z) ** 2 / (4 * axis.margin)
+    return z
+
+
+@scalar
 def _value(z: Any, axis: Any) -> Any:
-    x = _mirror(z, axis)[0]
-    if x - axis.low < 2 * axis.margin:
-        if x <= axis.low:
-            return axis.smallest
-        x = axis.low + axis.margin + (x - axis.low) ** 2 / (4 * axis.margin)
-    elif axis.high - x < 2 * axis.margin:
-        if x >= axis.high:
-            return axis.largest
-        x = axis.high - axis.margin - (axis.high - x) ** 2 / (4 * axis.margin)
-    value = axis.origin + axis.scale * x
+    z = _mirror(z, axis)[0]
+    if z <= axis.low:  # exactly the bound, where the formula would round
+        return axis.smallest
+    if z >= axis.high:
+        return axis.largest
+    value = axis.origin + axis.scale * _eased(z, axis)
     if axis.log:
         value = math.exp(value)
     if axis.stride > 0:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from pydantic import ValidationError
 
 from asktell_service.errors import Invalid
-from asktell_service.optimizers import cma, random
+from asktell_service.optimizers import adam, cma, pso, random
 from asktell_service.optimizers.protocol import Domain, Optimizer, Problem
 from asktell_service.schema import Model
 
@@ -21,6 +21,8 @@ class _Algorithm(NamedTuple):
 
 _ALGORITHMS = {
     "cma": _Algorithm(cma.Options, cma.resolve, cma.Cma),
+    "adam": _Algorithm(adam.Options, adam.resolve, adam.Adam),
+    "pso": _Algorithm(pso.Options, pso.resolve, pso.Pso),
     "random": _Algorithm(random.Options, random.resolve, random.Random),
 }
 

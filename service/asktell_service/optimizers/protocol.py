@@ -36,6 +36,12 @@ class Domain(Protocol):
     def snap(self, points: Floats) -> Floats:
         """For (n, size) points, those within `low` and `high` that workers really evaluate."""
 
+    def ease(self, points: Floats) -> Floats:
+        """As `snap`, but linear in the value (or its log): coordinates bend near a bound."""
+
+    def unease(self, eased: Floats) -> Floats:
+        """The inverse of `ease`. What lies past a bound gives the bound."""
+
 
 class Problem(NamedTuple):
     """What a session says about its objective, whatever the algorithm."""

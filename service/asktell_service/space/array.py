@@ -32,11 +32,19 @@ class Elements(Spec):
 
     @model_validator(mode="after")
     def _check_elements(self) -> Self:
-        check_range(self.read("low"), self.read("high"), self.read("start"), self.shape)
+        self._check_shape()
+        check_range(self.read("low"), self.read("high"), self.read("start"), self.layout())
         scale = self.read("scale")
         if scale is not None and scale.min() <= 0:
             raise Invalid(f"scale must be above 0, not {scale.min():g}")
         return self
+
+    def _check_shape(self) -> None:
+        """Any shape will do for an array."""
+
+    def layout(self) -> list[int]:
+        """The shape of the fields that are nested lists."""
+        return self.shape
 
     @property
     def numbers(self) -> int:
@@ -47,16 +55,7 @@ class Elements(Spec):
         given = getattr(self, field)
         if given is None:
             return None
-        return read_numbers(given, self.shape if isinstance(given, list) else (), f"{field} ")
-
-    def each(self, field: str) -> Floats | None:
-        given = self.read(field)
-        return None if given is None else np.broadcast_to(given, self.numbers)
-
-    def bounds(self) -> tuple[Floats, Floats]:
-        low, high = self.each("low"), self.each("high")
-        endless = np.full(self.numbers, np.inf)
-        return -endless if low is None else low, endless if high is None else high
+        return read_numbers(given, self.layout() if isinstance(given, list) else (), f"{field} ")
 
 
 class ArraySpec(Elements):
@@ -70,33 +69,42 @@ class ArraySpec(Elements):
 
     type: Literal["array"]
 
+    def each(self, field: str) -> Floats | None:
+        given = self.read(field)
+        return None if given is None else np.broadcast_to(given, self.numbers)
+
+    def bounds(self) -> tuple[Floats, Floats]:
+        low, high = self.each("low"), self.each("high")
+        endless = np.full(self.numbers, np.inf)
+        return -endless if low is None else low, endless if high is None else high
+
     def build(self) -> Parameter:
         return Array(self)
 
 
 class Array(Parameter):
     def __init__(self, spec: ArraySpec) -> None:
-        self._shape = tuple(spec.shape)
+        self.shape = tuple(spec.shape)
         start = spec.each("start")
         super().__init__(spec, continuous_axes(*spec.bounds(), start, spec.each("scale")), start)
 
     def show(self, values: Floats) -> Floats:
-        return values.reshape(self._shape)
+        return values.reshape(self.shape)
 
     def parse(self, given: Any) -> Floats:
-        values = read_numbers(given, self._shape)
+        values = read_numbers(given, self.shape)
         low, high = self.axes["smallest"], self.axes["largest"]
-        check_within(low, high, ("the value", values), self._shape)
+        check_within(low, high, ("the value", values), self.shape)
         return values
 
     def gradient(self, values: Floats, given: Any) -> Floats:
-        return read_numbers(given, self._shape)
+        return read_numbers(given, self.shape)
 
     def carry(self, parent: Parameter, values: Floats) -> Floats:
         """An array that grew or shrank keeps the elements whose indices remain."""
-        if not isinstance(parent, Array) or len(parent._shape) != len(self._shape):
-            return super().carry(parent, values)
-        shared = (..., *map(slice, np.minimum(parent._shape, self._shape)))
-        carried = np.full((len(values), *self._shape), np.nan)
-        carried[shared] = values.reshape(-1, *parent._shape)[shared]
+        if not isinstance(parent, Array) or len(parent.shape) != len(self.shape):
+            return self._unknown(values)
+        shared = (..., *map(slice, np.minimum(parent.shape, self.shape)))
+        carried = np.full((len(values), *self.shape), np.nan)
+        carried[shared] = values.reshape(-1, *parent.shape)[shared]
         return carried.reshape(len(values), len(self.axes))

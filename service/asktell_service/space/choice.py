@@ -142,6 +142,6 @@ class Choice(Parameter):
 
     def carry(self, parent: Parameter, values: Floats) -> Floats:
         if not isinstance(parent, Choice):
-            return super().carry(parent, values)
+            return self._unknown(values)
         positions = np.array([self._index.find(value) for value in parent.values], np.float64)
         return positions[values.astype(np.int64)]

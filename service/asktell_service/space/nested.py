@@ -31,6 +31,15 @@ def read_numbers(given: Any, shape: Sequence[int], subject: str = "") -> Floats:
     return numbers
 
 
+def shape_of(given: Any) -> list[int]:
+    """The shape that nested lists have along their first items."""
+    shape = []
+    while isinstance(given, list) and given:
+        shape.append(len(given))
+        given = given[0]
+    return shape
+
+
 def refuse_above(
     smaller: tuple[str, Any], larger: tuple[str, Any], shape: Sequence[int] = ()
 ) -> None:

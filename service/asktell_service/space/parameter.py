@@ -55,10 +55,8 @@ class Parameter(ABC):
 
     def carry(self, parent: "Parameter", values: Floats) -> Floats:
         """Translate rows of a forked session's values; NaN where they have no counterpart."""
-        if type(parent) is type(self) and self._layout() == parent._layout():
-            return values
-        return np.full((len(values), len(self.axes)), np.nan)
+        same = type(parent) is type(self) and len(parent.axes) == len(self.axes)
+        return values if same else self._unknown(values)
 
-    def _layout(self) -> Any:
-        """Two parameters of one kind with equal layouts give their columns the same meaning."""
-        return len(self.axes)
+    def _unknown(self, values: Floats) -> Floats:
+        return np.full((len(values), len(self.axes)), np.nan)

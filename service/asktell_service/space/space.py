@@ -1,7 +1,7 @@
 """A session's parameters as one row of values, and that row as an optimizer's coordinates."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
@@ -69,9 +69,13 @@ class Space:
         return np.where(self.categories > 0, np.floor(shares * self.categories), points)
 
     def snap(self, points: Floats) -> Floats:
-        snapped = np.empty(points.shape)
-        _axes.snap(self._checked(points, self.size), self._axes, snapped)
-        return snapped
+        return self._mapped(_axes.snap, points)
+
+    def ease(self, points: Floats) -> Floats:
+        return self._mapped(_axes.ease, points)
+
+    def unease(self, eased: Floats) -> Floats:
+        return self._mapped(_axes.unease, eased)
 
     def steps(self, point: Floats) -> Floats:
         widths = np.empty(self.size)
@@ -120,6 +124,11 @@ class Space:
             new, old = self.parameters[name], parent.parameters[name]
             carried[:, new.columns] = new.carry(old, values[:, old.columns])
         return carried
+
+    def _mapped(self, kernel: Callable[..., None], points: Floats) -> Floats:
+        out = np.empty(points.shape)
+        kernel(self._checked(points, self.size), self._axes, out)
+        return out
 
     def _by_coordinate(self, attribute: str) -> Any:
         parameters = self.parameters.values()

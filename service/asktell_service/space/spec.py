@@ -9,10 +9,11 @@ from asktell_service.limits import Limits
 from asktell_service.schema import Identifier
 from asktell_service.space.array import ArraySpec
 from asktell_service.space.choice import BoolSpec, ChoiceSpec
+from asktell_service.space.curve import CurveSpec
 from asktell_service.space.number import FloatSpec, IntSpec
 
 ParameterSpec = Annotated[
-    FloatSpec | IntSpec | ChoiceSpec | BoolSpec | ArraySpec, Field(discriminator="type")
+    FloatSpec | IntSpec | ChoiceSpec | BoolSpec | ArraySpec | CurveSpec, Field(discriminator="type")
 ]
 
 

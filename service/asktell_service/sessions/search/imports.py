@@ -1,4 +1,4 @@
-"""Move a search to where imported results are best (after warm-starting CMA-ES, arXiv 2012.06932)."""
+"""Move a search to where imported results are best (warm starting, arXiv 2012.06932)."""
 
 import math
 from typing import NamedTuple

@@ -1,0 +1,243 @@
+"""Ask for perturbed copies of the estimate, and step once enough pairs of them are back."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from asktell_kernels._adam import estimate_gradient, perturb
+from asktell_kernels._random import derive_state
+from asktell_service.optimizers.adam import pairs
+from asktell_service.optimizers.adam.descent import Anchor, Descent, Moments
+from asktell_service.optimizers.adam.layout import Layout
+from asktell_service.optimizers.adam.options import Options, default_population, settle
+from asktell_service.optimizers.adam.pairs import Waiting
+from asktell_service.optimizers.protocol import (
+    Batch,
+    Belief,
+    Domain,
+    Floats,
+    Integers,
+    Problem,
+    Progress,
+    Results,
+)
+from asktell_service.optimizers.state import State, part
+
+_OLDEST = 4  # a pair more generations old than this neither steers nor is completed
+_ATTEMPTS = 3  # for a trial that keeps expiring
+_CONVERGED = 1e-10
+_LEAST_ADOPTED_SPREAD = 0.01
+
+
+@part("adam.counters")
+class _Counters(NamedTuple):
+    generation: int
+    asked: int  # in this generation
+    owed: Integers  # (n, 2) the key and the attempts so far of trials that a pair still lacks
+    population: int
+    factor: float
+    exact: bool = False  # workers tell the whole gradient, so one trial is enough for a step
+    epoch: int = 0  # trials from before a restart or a jump do not steer
+    restarts: int = 0
+
+
+@part("adam.told")
+class _Told(NamedTuple):
+    """The gradients told since the last step."""
+
+    total: Floats
+    counts: Integers
+
+
+class Adam:
+    def __init__(self, options: Options, domain: Domain, problem: Problem) -> None:
+        self._settings = settle(options, domain)
+        self._one_sided = self._settings.estimator == "one_sided"
+        self._domain = domain
+        self._problem = problem
+        self._layout = Layout(domain)
+        self._descent = Descent(self._settings, self._layout, problem.noisy)
+
+    def start(self, state: State) -> None:
+        population = self._population(False, self._problem.workers or 0)
+        state.put(_Counters(0, 0, np.empty((0, 2), np.int64), population, 1.0))
+        self._begin(state, Belief(self._domain.start, np.ones(self._domain.size)))
+
+    def ask(self, state: State, count: int, out: int) -> Batch:
+        counters = state.get(_Counters)
+        again, fresh = counters.owed[:count], max(0, count - len(counters.owed))
+        new = pairs.key_of(counters.generation, counters.asked + np.arange(fresh))
+        keys = np.concatenate([again[:, 0], new])
+        attempts = np.concatenate([again[:, 1], np.zeros(fresh, np.int64)]) + 1
+        state.put(counters._replace(asked=counters.asked + fresh, owed=counters.owed[count:]))
+
+        generations, indices = pairs.split(keys)
+        vectors, layout = np.empty((count, self._layout.size)), self._layout
+        for row, generation, index in zip(vectors, generations.tolist(), indices, strict=True):
+            centre, spread = state.get(Anchor, generation)
+            sign = 1.0 if self._one_sided or index % 2 == 0 else -1.0
+            if index == 0 and (self._one_sided or counters.exact):
+                sign = 0.0
+            perturb(
+                centre, spread, layout.low, layout.high, self._seed(generation, index), sign, row
+            )
+        tags = np.column_stack([np.full(count, counters.epoch), generations, indices, attempts])
+        return Batch(layout.points(vectors), tags, self._seed_groups(keys))
+
+    def tell(self, state: State, results: Results, out: int) -> None:
+        counters = state.get(_Counters)
+        current = self._is_current(counters, results.tags)
+        if not current.any():
+            return
+        keys = pairs.key_of(results.tags[current, 1], results.tags[current, 2])
+        losses, violations = results.losses[current], results.violations[current]
+        waiting = state.get(Waiting).add(keys, losses, violations)
+        state.put(waiting)
+        whole = self._note_gradients(state, results, current)
+        # A failed or infeasible trial has no usable gradient, and says nothing of later ones.
+        exact = whole or (counters.exact and not (np.isfinite(losses) & (violations == 0)).any())
+        fleet = max(out + len(results.losses), self._problem.workers or 0)
+        population = self._population(exact, fleet)
+        owed = counters.owed[~np.isin(counters.owed[:, 0], keys)]
+        state.put(counters._replace(owed=owed, population=population, exact=exact))
+
+        rows, others = pairs.matches(waiting, self._one_sided)
+        ready = len(rows) + 1 if self._one_sided else 2 * len(rows)
+        if whole and state.get(_Told).counts.min() >= population:
+            self._step(state, rows[:0], others[:0])
+        elif ready >= self._population(False, fleet):
+            self._step(state, rows, others)
+
+    def release(self, state: State, tags: Integers) -> None:
+        counters = state.get(_Counters)
+        tags = tags[self._is_current(counters, tags) & (tags[:, 3] < _ATTEMPTS)]
+        owed = np.column_stack([pairs.key_of(tags[:, 1], tags[:, 2]), tags[:, 3]])
+        state.put(counters._replace(owed=np.concatenate([counters.owed, owed])))
+
+    def learn(self, state: State, points: Floats, losses: Floats, violations: Floats) -> None:
+        """A point with no partner gives no slope."""
+
+    def belief(self, state: State) -> Belief:
+        centre, spread = state.get(Anchor, state.get(_Counters).generation)
+        return self._layout.belief(centre, spread / self._settings.perturbation)
+
+    def adopt(self, state: State, belief: Belief) -> None:
+        counters = state.get(_Counters)
+        if counters.asked or counters.generation:
+            self._next_generation(state, nothing_owed=True)
+            state.put(state.get(_Counters)._replace(epoch=counters.epoch + 1))
+        self._begin(state, belief)
+
+    def wanted(self, state: State, out: int) -> int:
+        counters, waiting = state.get(_Counters), state.get(Waiting)
+        back = np.count_nonzero(pairs.split(waiting.keys)[0] == counters.generation)
+        return max(1, counters.population - int(back) - out)
+
+    def recommend(self, state: State) -> Floats:
+        return self.belief(state).centre
+
+    def progress(self, state: State) -> Progress:
+        counters = state.get(_Counters)
+        reason = "converged" if counters.restarts else None
+        return Progress(
+            counters.generation, counters.population, counters.factor, counters.restarts, reason
+        )
+
+    def state_bytes(self) -> int:
+        return 8 * self._layout.size * (2 * (_OLDEST + 1) + 7)
+
+    def _population(self, exact: bool, fleet: int) -> int:
+        """It follows the fleet, so that no pair is more than a few steps old when it is used."""
+        if exact:
+            return max(1, fleet // 2)
+        least = default_population(self._domain.size)
+        return self._settings.population or max(least, 2 * (fleet // 4))
+
+    def _seed(self, generation: int, index: int) -> int:
+        return derive_state(
+            self._problem.seed, generation, index if self._one_sided else index // 2
+        )
+
+    def _seed_groups(self, keys: Integers) -> Integers:
+        if self._problem.shared_seeds:
+            return pairs.split(keys)[0]
+        return np.full(len(keys), -1) if self._one_sided else keys // 2
+
+    @staticmethod
+    def _is_current(counters: _Counters, tags: Integers) -> np.ndarray:
+        return (tags[:, 0] == counters.epoch) & (tags[:, 1] >= counters.generation - _OLDEST)
+
+    def _note_gradients(self, state: State, results: Results, current: np.ndarray) -> bool:
+        """Add told gradients to the sum. Returns whether one of them covers every dimension."""
+        if results.gradients is None:
+            return False
+        usable = current & np.isfinite(results.losses) & (results.violations == 0)
+        gradients = self._layout.widen(results.gradients[usable], math.nan)
+        known = ~np.isnan(gradients)
+        if not known.any():
+            return False
+        total = np.clip(np.nan_to_num(gradients), -1e290, 1e290).sum(axis=0)
+        before = state.get(_Told) if state.has(_Told) else (0, 0)
+        state.put(_Told(total + before[0], known.sum(axis=0) + before[1]))
+        return bool(known.all(axis=1).any())
+
+    def _step(self, state: State, rows: Integers, others: Integers) -> None:
+        counters, waiting = state.get(_Counters), state.get(Waiting)
+        anchor, told = state.get(Anchor, counters.generation), state.has(_Told)
+        gradient = np.zeros(self._layout.size)
+        if len(rows):
+            seeds = np.array(list(map(self._seed, *pairs.split(waiting.keys[rows]))))
+            gaps = pairs.differences(waiting, rows, others)
+            estimate_gradient(seeds, gaps, self._one_sided, gradient)
+            gradient = _of_unit_size(gradient)
+        if told:
+            total, counts = state.get(_Told)
+            gradient = np.where(counts > 0, _of_unit_size(total / np.maximum(counts, 1)), gradient)
+            state.drop(_Told)
+        trust = min(1, len(rows) / math.sqrt(len(gradient))) if len(rows) else 1
+        anchor, moments = self._descent.step(anchor, state.get(Moments), gradient, trust, told)
+
+        unused = pairs.split(waiting.keys)[0] > counters.generation - _OLDEST
+        unused[rows] = False
+        unused[others] &= self._one_sided  # the estimate's loss serves late trials too
+        state.put(waiting.only(unused & bool(len(rows))))
+        self._next_generation(state, nothing_owed=not len(rows))
+        self._put(state, anchor, moments)
+        if moments.factor < _CONVERGED:
+            self._restart(state)
+
+    def _next_generation(self, state: State, nothing_owed: bool) -> None:
+        counters = state.get(_Counters)
+        generation, owed = counters.generation + 1, counters.owed
+        if counters.asked % 2 and not self._one_sided:
+            owed = np.vstack([owed, [pairs.key_of(counters.generation, counters.asked), 0]])
+        keep = (pairs.split(owed[:, 0])[0] >= generation - _OLDEST) & (not nothing_owed)
+        state.put(counters._replace(generation=generation, asked=0, owed=owed[keep]))
+        state.drop(Anchor, generation - _OLDEST - 1)
+
+    def _restart(self, state: State) -> None:
+        restarts = state.get(_Counters).restarts + 1
+        centre = self._domain.scatter(derive_state(self._problem.seed, restarts), 1)[0]
+        self.adopt(state, Belief(centre, np.ones(self._domain.size)))
+        state.put(state.get(_Counters)._replace(restarts=restarts))
+
+    def _begin(self, state: State, belief: Belief) -> None:
+        spread = self._layout.widen(np.maximum(belief.spread, _LEAST_ADOPTED_SPREAD), 0.0)
+        factor = float(spread.max()) or 1.0
+        self._put(state, *self._descent.begin(self._layout.vector(belief), spread / factor, factor))
+        state.put(pairs.nothing_waiting())
+        state.drop(_Told)
+
+    @staticmethod
+    def _put(state: State, anchor: Anchor, moments: Moments) -> None:
+        counters = state.get(_Counters)
+        state.put(anchor, counters.generation)
+        state.put(moments)
+        state.put(counters._replace(factor=moments.factor))
+
+
+def _of_unit_size(gradient: Floats) -> Floats:
+    """Only a gradient's direction is used, which makes the search free of the loss's scale."""
+    gradient = gradient / (np.abs(gradient).max() or 1)
+    return gradient / (math.sqrt(gradient @ gradient / len(gradient)) or 1)
