@@ -1,7 +1,8 @@
 """Refusals. A message is one sentence that names the field, parameter or trial, and the cause."""
 
+import contextlib
 import difflib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 
 class Refusal(Exception):
@@ -44,6 +45,15 @@ class Unavailable(Refusal):
     """Nothing was applied, and the same request may succeed shortly."""
 
     status = 503
+
+
+@contextlib.contextmanager
+def naming(place: str) -> Iterator[None]:
+    """Say where an invalid value was found."""
+    try:
+        yield
+    except Invalid as cause:
+        raise Invalid(f"{place}: {cause}") from None
 
 
 def quote(text: object, limit: int = 60) -> str:

@@ -22,6 +22,7 @@ class Limits(BaseSettings):
     state_bytes: PositiveInt = 1024 * MIB
     count: PositiveInt = 10_000
     reply_numbers: PositiveInt = 20_000_000
+    imported_trials: PositiveInt = 100_000
     metrics: PositiveInt = 200
     kept_vector_bytes: PositiveInt = 256 * MIB
     idempotency_seconds: PositiveInt = 24 * 3600

@@ -28,6 +28,13 @@ class Settings(BaseSettings):
 
     limits: Limits = Field(default_factory=Limits)
 
+    def as_environment(self) -> dict[str, str]:
+        """The variables from which another process reads these same settings."""
+        values = {f"ASKTELL_{name}": value for name, value in self if name != "limits"}
+        values["ASKTELL_token"] = self.token and self.token.get_secret_value()
+        values |= {f"ASKTELL_MAX_{name}": value for name, value in self.limits}
+        return {name.upper(): "" if v is None else str(v) for name, v in values.items()}
+
 
 def is_loopback(host: str) -> bool:
     try:

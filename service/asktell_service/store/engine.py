@@ -15,7 +15,7 @@ _POSTGRES_OPTIONS = "-c lock_timeout=20s -c idle_in_transaction_session_timeout=
 
 
 def parse_url(text: str) -> URL:
-    """Read a URL, or a bare path to a SQLite file. Errors never repeat it: it may hold a password."""
+    """Read a URL or a SQLite file's path. Errors never repeat it: it may hold a password."""
     if (
         "://" not in text
         and not text.startswith(("sqlite:", "postgres"))

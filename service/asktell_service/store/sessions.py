@@ -82,7 +82,7 @@ _DROP_PART = Prepared(
 
 
 def find(connection: Connection, name: str, *, lock: bool = False) -> SessionRow | None:
-    """With `lock`, other writers of this session wait for the commit. Lock before any other read."""
+    """With `lock`, its other writers wait for the commit. Lock before any other read."""
     rows = (_LOCK if lock else _FIND).rows(connection, {"name": name})
     return SessionRow(*rows[0]) if rows else None
 

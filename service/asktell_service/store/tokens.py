@@ -2,7 +2,7 @@
 
 import hashlib
 import secrets
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Literal, NamedTuple
 
 from sqlalchemy import Connection, delete, insert, select
@@ -29,23 +29,37 @@ def digest(secret: str) -> str:
     return hashlib.sha256(secret.encode()).hexdigest()
 
 
-def new_secret() -> str:
-    return f"asktell_{secrets.token_urlsafe(32)}"
-
-
 def create(database: Database, name: str, role: Role, sessions: Sequence[str] = ()) -> str:
     """Make a token and return its secret, which cannot be read again."""
-    secret = new_secret()
 
-    def add(connection: Connection) -> None:
-        database.lock(connection, f"token {name}")
-        if connection.scalar(select(tokens.c.name).filter_by(name=name)) is not None:
+    def add(connection: Connection) -> str:
+        database.lock(connection, "tokens")
+        if any(token.name == name for token in every(connection)):
             raise Conflict(f"a token named {quote(name)} already exists")
-        values = {"name": name, "digest": digest(secret), "role": role}
-        values |= {"sessions": " ".join(sessions)}
-        connection.execute(insert(tokens).values(**values, created_at=database.now(connection)))
+        return _add(database, connection, name, role, sessions)
 
-    database.write(add)
+    return database.write(add)
+
+
+def create_first_admin(database: Database, hand_over: Callable[[str], None]) -> bool:
+    """Make an admin's token unless there is one. It is kept only if `hand_over` succeeds."""
+
+    def add(connection: Connection) -> bool:
+        database.lock(connection, "tokens")
+        if any(token.role == "admin" for token in every(connection)):
+            return False
+        hand_over(_add(database, connection, f"admin-{secrets.token_hex(3)}", "admin", ()))
+        return True
+
+    return database.write(add)
+
+
+def _add(
+    database: Database, connection: Connection, name: str, role: Role, sessions: Sequence[str]
+) -> str:
+    secret = f"asktell_{secrets.token_urlsafe(32)}"
+    token = Token(name, digest(secret), role, (), database.now(connection))
+    connection.execute(insert(tokens), token._asdict() | {"sessions": " ".join(sessions)})
     return secret
 
 

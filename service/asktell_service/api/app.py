@@ -1,0 +1,88 @@
+"""Puts the routes together, and starts and stops what they need."""
+
+import contextlib
+import logging
+import threading
+from collections.abc import AsyncIterator, Callable, Iterator
+from importlib.metadata import version
+from typing import Any
+
+from fastapi import FastAPI
+from fastapi_offline import FastAPIOffline
+from threadpoolctl import threadpool_limits
+
+from asktell_service import web
+from asktell_service.api import health, openapi, sessions, trials, work
+from asktell_service.api.access import Gate
+from asktell_service.api.context import Context
+from asktell_service.api.observe import Observer
+from asktell_service.api.problems import answer_errors
+from asktell_service.sessions import upkeep
+from asktell_service.sessions.service import Sessions
+from asktell_service.settings import Settings
+from asktell_service.store.migrate import open_database
+
+# Routes are tried in order, so the busiest come first.
+_ROUTERS = (work, sessions, trials, health, web)
+
+log = logging.getLogger("asktell.server")
+
+
+def create_app(settings: Settings | None = None, trusted: bool = False) -> FastAPI:
+    """`trusted` is for an app inside its only user's process: no tokens, no warming up."""
+    chosen = settings or Settings()
+
+    @contextlib.asynccontextmanager
+    async def lifespan(app: FastAPI) -> AsyncIterator[None]:
+        with _running(chosen, trusted) as app.state.context:
+            yield
+
+    app: FastAPI = FastAPIOffline(
+        title="asktell",
+        summary="Black-box optimization and clustering for games and simulations.",
+        version=version("asktell"),
+        lifespan=lifespan,
+        redoc_url=None,
+        redirect_slashes=False,
+        generate_unique_id_function=lambda route: route.name,
+    )
+    for module in _ROUTERS:
+        app.include_router(module.router)
+    answer_errors(app)
+    app.add_middleware(Observer, most_requests=chosen.limits.requests)
+
+    def schema() -> dict[str, Any]:
+        if app.openapi_schema is None:
+            openapi.complete(FastAPI.openapi(app))
+        return app.openapi_schema or {}
+
+    app.openapi = schema  # type: ignore[method-assign]
+    return app
+
+
+@contextlib.contextmanager
+def _running(settings: Settings, trusted: bool) -> Iterator[Context]:
+    limits, ready, stop = settings.limits, threading.Event(), threading.Event()
+    with contextlib.ExitStack() as stack:
+        database = stack.enter_context(contextlib.closing(open_database(settings.database)))
+        service = stack.enter_context(contextlib.closing(Sessions(database, limits)))
+
+        def in_background(task: Callable[[], None]) -> None:
+            thread = threading.Thread(target=task, name="asktell-upkeep", daemon=True)
+            thread.start()
+            stack.callback(thread.join)
+
+        def warm_up() -> None:
+            upkeep.warm_up(limits, stop)
+            ready.set()
+            log.info("Ready")
+
+        if trusted:
+            ready.set()
+        else:
+            # Requests that each start BLAS's own threads slow one another many times over.
+            stack.enter_context(threadpool_limits(1, user_api="blas"))
+            in_background(warm_up)
+        in_background(lambda: upkeep.sweep_until(database, limits, stop))
+        stack.callback(stop.set)
+        yield Context(settings, database, Gate(settings, database, trusted), service, ready)

@@ -1,0 +1,24 @@
+"""What a running app holds, for its routes to use."""
+
+import threading
+from dataclasses import dataclass
+
+from fastapi import Request
+
+from asktell_service.api.access import Gate
+from asktell_service.sessions.service import Sessions
+from asktell_service.settings import Settings
+from asktell_service.store.database import Database
+
+
+@dataclass(frozen=True)
+class Context:
+    settings: Settings
+    database: Database
+    gate: Gate
+    sessions: Sessions
+    kernels_ready: threading.Event
+
+
+def context(request: Request) -> Context:
+    return request.app.state.context

@@ -1,0 +1,49 @@
+"""Routes for load balancers and monitoring."""
+
+import os
+from typing import Literal
+
+import prometheus_client
+from fastapi import Request, Response
+from prometheus_client.multiprocess import MultiProcessCollector
+from pydantic import BaseModel
+
+from asktell_service.api.context import context
+from asktell_service.api.route import needs, new_router
+from asktell_service.errors import Unavailable
+from asktell_service.store import sessions
+
+router = new_router("operations", prefix="")
+
+
+class Health(BaseModel):
+    status: Literal["ok"] = "ok"
+
+
+@router.get("/healthz")
+@needs("nothing")
+async def alive() -> Health:
+    """The process is running."""
+    return Health()
+
+
+@router.get("/readyz")
+@needs("nothing")
+def ready(request: Request) -> Health:
+    """The database answers, and the optimizers' kernels are compiled."""
+    app = context(request)
+    with app.database.read() as connection:
+        sessions.page(connection, 0, 1)
+    if not app.kernels_ready.is_set():
+        raise Unavailable("the kernels are still compiling")
+    return Health()
+
+
+@router.get("/metrics", response_class=Response, responses={200: {"content": {"text/plain": {}}}})
+def metrics() -> Response:
+    """Prometheus metrics, summed over this server's processes."""
+    registry = prometheus_client.REGISTRY
+    if "PROMETHEUS_MULTIPROC_DIR" in os.environ:
+        MultiProcessCollector(registry := prometheus_client.CollectorRegistry())
+    text = prometheus_client.generate_latest(registry)
+    return Response(text, media_type=prometheus_client.CONTENT_TYPE_LATEST)

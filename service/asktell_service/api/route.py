@@ -1,0 +1,96 @@
+"""What every route does before its handler runs, and the helpers that handlers share."""
+
+import hashlib
+import re
+from collections.abc import Callable, Coroutine
+from typing import Any, TypeVar
+
+import orjson
+from fastapi import APIRouter, Request, Response
+from fastapi.routing import APIRoute
+
+from asktell_service.api.access import Need
+from asktell_service.api.bodies import parse_json, read_body
+from asktell_service.api.context import context
+from asktell_service.errors import Invalid, NotFound, quote, suggest
+from asktell_service.schema import NAME_PATTERN
+from asktell_service.store.replays import Replay
+
+Handler = TypeVar("Handler", bound=Callable[..., Any])
+
+JSON_OPTIONS = orjson.OPT_SERIALIZE_NUMPY | orjson.OPT_UTC_Z
+_KEY_LENGTH = 255
+
+
+def new_router(tag: str, prefix: str = "/v1") -> APIRouter:
+    return APIRouter(prefix=prefix, tags=[tag], route_class=Route)
+
+
+def needs(need: Need) -> Callable[[Handler], Handler]:
+    """Say who may use a route. Otherwise GET needs a read token, and the rest an admin's."""
+
+    def mark(handler: Handler) -> Handler:
+        handler.need = need  # type: ignore[attr-defined]
+        return handler
+
+    return mark
+
+
+class Route(APIRoute):
+    """Checks the caller, then reads the body that the handler declares, within the limits."""
+
+    @property
+    def need(self) -> Need:
+        return getattr(self.endpoint, "need", "read" if self.methods == {"GET"} else "admin")
+
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        handle, need = super().get_route_handler(), self.need
+        known_query = {field.alias for field in self.dependant.query_params}
+
+        async def check_then_handle(request: Request) -> Response:
+            app = context(request)
+            request.scope["caller"] = await app.gate.admit(request, need)
+            name = request.path_params.get("name")
+            if name is not None and not re.fullmatch(NAME_PATTERN, name):
+                raise NotFound(f"nothing is named {quote(name)}, which is not a valid name")
+            if request.scope["query_string"] and need != "nothing":
+                _refuse_unknown_query(request, known_query)
+            if self.body_field is not None:
+                # Starlette keeps a body and its parsed form here, so FastAPI reads ours.
+                request._body = body = await read_body(request, app.settings.limits)
+                if body:
+                    request._json = parse_json(request, body, app.settings.limits)
+            return await handle(request)
+
+        return check_then_handle
+
+
+def _refuse_unknown_query(request: Request, known: set[str]) -> None:
+    for name in request.query_params:
+        if name not in known:
+            raise Invalid(f"unknown query parameter {quote(name)}{suggest(name, known)}")
+
+
+def replay_of(request: Request, content: bytes | None = None) -> Replay | None:
+    """The request's Idempotency-Key, if any. `content` stands for a body that the route read."""
+    key = request.headers.get("idempotency-key")
+    if key is None:
+        return None
+    if not 0 < len(key) <= _KEY_LENGTH:
+        raise Invalid(f"the header Idempotency-Key takes 1 to {_KEY_LENGTH} characters")
+    scope = request.scope
+    if content is None:
+        content = getattr(request, "_body", b"")
+    owner = f"{scope['caller'].digest} {scope['path']} {key}".encode()
+    return Replay(_digest(owner), _digest(scope["query_string"] + b" " + content))
+
+
+def _digest(content: bytes) -> bytes:
+    return hashlib.sha256(content).digest()[:20]
+
+
+def reply(content: Any, status: int = 200) -> Response:
+    """Handlers return this, which is quicker than FastAPI's encoder and knows NumPy arrays."""
+    return Response(
+        orjson.dumps(content, option=JSON_OPTIONS), status, media_type="application/json"
+    )

@@ -1,0 +1,120 @@
+"""Routes that list a session's trials and add the user's own, as JSON or CSV."""
+
+from collections.abc import Iterator
+from typing import Annotated, Any, Literal
+
+from fastapi import Query, Request, Response
+from fastapi.responses import StreamingResponse
+from pydantic import Field
+from starlette.concurrency import run_in_threadpool
+
+from asktell_service.api import paging, replies
+from asktell_service.api.bodies import media_type, parse_json, read_body
+from asktell_service.api.context import context
+from asktell_service.api.route import new_router, replay_of, reply
+from asktell_service.schema import Model, validate
+from asktell_service.sessions import sheets
+from asktell_service.sessions.draft import Draft
+from asktell_service.sessions.imports import Point, add_points
+from asktell_service.sessions.listing import list_trials, page_size
+from asktell_service.sessions.service import Change, Sessions
+from asktell_service.store.replays import Receipt
+from asktell_service.store.trials import Order, Status
+
+router = new_router("trials", "/v1/sessions/{name}")
+
+# Browsers on Windows call a .csv file an Excel one.
+_SHEET_TYPES = {"text/csv", "text/tab-separated-values", "application/vnd.ms-excel"}
+_Decimal = Annotated[
+    Literal["point", "comma"] | None, Query(description="For a sheet whose 1.234 is ambiguous.")
+]
+
+
+class Points(Model):
+    trials: list[Point] = Field(examples=[[{"params": {"damage": 20}, "value": 0.4}]])
+
+
+@router.get(
+    "/trials",
+    response_model=paging.Page[replies.Trial],
+    responses={200: {"content": {"text/csv": {}}}},
+)
+def read_trials(
+    request: Request,
+    name: str,
+    status: Status | None = None,
+    order: Annotated[Order, Query(description="`best` and `worst` list complete trials.")] = "id",
+    format: Annotated[Literal["json", "csv"], Query(description="CSV holds them all.")] = "json",
+    limit: paging.Limit = 100,
+    cursor: paging.Cursor = None,
+) -> Response:
+    """The session's trials."""
+    service = context(request).sessions
+    if format == "csv":
+        draft = service.view(name, lambda draft: draft)
+        return StreamingResponse(
+            _csv(service, name, draft, status, order),
+            media_type="text/csv; charset=utf-8",
+            headers={"Content-Disposition": f'attachment; filename="{name}.csv"'},
+        )
+
+    def look(draft: Draft) -> Response:
+        size = page_size(draft, limit)
+        found = list_trials(draft, paging.after(cursor), size + 1, status, order)
+        return paging.page([(trial["id"], trial) for trial in found], size)
+
+    return service.view(name, look)
+
+
+def _csv(
+    service: Sessions, name: str, first: Draft, status: Status | None, order: Order
+) -> Iterator[str]:
+    """Each page is read in a transaction of its own, so a slow download holds nothing up."""
+    columns, after = sheets.header(first.setup, first.row.metric_names.split()), 0
+
+    def look(draft: Draft) -> list[dict[str, Any]]:
+        draft.check_uid(first.row.uid)
+        return list_trials(draft, after, page_size(draft, 1000), status, order)
+
+    yield sheets.csv_text([columns])
+    while found := service.view(name, look):
+        yield sheets.csv_text(sheets.cells(trial, columns) for trial in found)
+        after = found[-1]["id"]
+
+
+_POINTS_SCHEMA = Points.model_json_schema()
+_POINTS_SCHEMA["properties"]["trials"]["items"] = _POINTS_SCHEMA.pop("$defs")["Point"]
+_POINTS_BODY = {
+    "application/json": {"schema": _POINTS_SCHEMA},
+    "text/csv": {"schema": {"type": "string", "examples": ["damage,value\n20,0.4\n"]}},
+}
+
+
+@router.post(
+    "/trials",
+    response_model=replies.Added,
+    openapi_extra={"requestBody": {"required": True, "content": _POINTS_BODY}},
+)
+async def add_trials(request: Request, name: str, decimal: _Decimal = None) -> Response:
+    """Add points: with a result they are learned from, and without they are asked next."""
+    body = await read_body(request, context(request).settings.limits)
+    return reply(await run_in_threadpool(_add, request, name, body, decimal))
+
+
+def _add(request: Request, name: str, body: bytes, decimal: _Decimal) -> Receipt:
+    service = context(request).sessions
+    uid, setup = service.view(name, lambda draft: (draft.row.uid, draft.setup))
+    if media_type(request) in _SHEET_TYPES:
+        from asktell_service.tables.sheet import read_sheet  # PyArrow is slow to import
+
+        sheet = read_sheet(body, service.limits, decimal)
+        points, warnings = sheets.read_points(sheet, setup)
+    else:
+        given = validate(Points, parse_json(request, body, service.limits))
+        points, warnings = [(f"trials[{i}]", point) for i, point in enumerate(given.trials)], []
+
+    def operation(draft: Draft) -> Receipt:
+        draft.check_uid(uid)
+        return add_points(draft, points) | {"warnings": warnings}
+
+    return service.submit(Change(name, operation, replay_of(request, body), len(points))).result()

@@ -1,0 +1,93 @@
+"""Starts the server: checks what can be checked first, so that a fault is one clear line."""
+
+import contextlib
+import logging
+import logging.config
+import os
+import socket
+import tempfile
+from pathlib import Path
+
+import uvicorn
+from uvicorn.supervisors import Multiprocess
+
+from asktell_kernels._device import gpu_problem
+from asktell_service import logs
+from asktell_service.errors import CannotStart
+from asktell_service.settings import Settings, is_loopback
+from asktell_service.store import tokens
+from asktell_service.store.database import Database
+from asktell_service.store.migrate import open_database
+
+_GRACE_SECONDS = 8  # for requests under way; container engines kill after 10
+
+log = logging.getLogger("asktell.server")
+
+
+def serve(settings: Settings) -> None:
+    """Serve until SIGINT or SIGTERM."""
+    log_config = logs.configuration(settings.log_level)
+    logging.config.dictConfig(log_config)
+    if settings.device == "cuda" and (problem := gpu_problem()):
+        raise CannotStart(f"the device is cuda, but {problem}")
+    with contextlib.ExitStack() as stack:
+        listener = stack.enter_context(_bind(settings))
+        with contextlib.closing(open_database(settings.database)) as database:
+            if not is_loopback(settings.host) and settings.token is None:
+                _ensure_token(database)
+        os.environ.update(settings.as_environment())  # which is how each process gets them
+        if settings.workers > 1:
+            folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="asktell-metrics-"))
+            os.environ["PROMETHEUS_MULTIPROC_DIR"] = folder
+        config = uvicorn.Config(
+            "asktell_service.api.app:create_app",
+            factory=True,
+            workers=settings.workers,
+            lifespan="on",
+            ws="none",
+            log_config=log_config,
+            access_log=False,
+            proxy_headers=False,
+            server_header=False,
+            timeout_keep_alive=75,
+            timeout_graceful_shutdown=_GRACE_SECONDS,
+            timeout_worker_healthcheck=60,
+        )
+        host = f"[{settings.host}]" if ":" in settings.host else settings.host
+        log.info("Serving on http://%s:%d", host, listener.getsockname()[1])
+        with contextlib.suppress(KeyboardInterrupt):
+            if settings.workers > 1:
+                Multiprocess(config, sockets=[listener]).run()
+            else:
+                uvicorn.Server(config).run([listener])
+
+
+def _bind(settings: Settings) -> socket.socket:
+    family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
+    try:
+        listener = socket.create_server((settings.host, settings.port), family=family, backlog=2048)
+    except OSError as error:
+        cause = os.strerror(error.errno) if (error.errno or 0) > 0 else "no such host"
+        raise CannotStart(f"cannot listen on {settings.host}:{settings.port}: {cause}") from None
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # connections inherit it
+    return listener
+
+
+def _ensure_token(database: Database) -> None:
+    """Off loopback the server is never open, so somebody needs an admin's token."""
+    folder = Path(database.url.database or "").parent if database.is_sqlite else Path.cwd()
+    path = folder / "asktell.token"
+
+    def hand_over(secret: str) -> None:
+        path.unlink(missing_ok=True)
+        with open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "w") as file:
+            file.write(secret + "\n")
+
+    try:
+        made = tokens.create_first_admin(database, hand_over)
+    except OSError as error:
+        raise CannotStart(
+            f"cannot write a new token to {path} ({error.strerror}); set ASKTELL_TOKEN instead"
+        ) from None
+    if made or path.exists():
+        log.warning("This address needs a token. An admin token is in %s", path)

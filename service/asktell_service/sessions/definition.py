@@ -1,0 +1,91 @@
+"""What a user says about a session when creating, changing or forking it."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import ConfigDict, Field, WithJsonSchema, model_validator
+
+from asktell_service.errors import Invalid
+from asktell_service.optimizers import OPTIONS
+from asktell_service.schema import WHOLE, Identifier, Model, Name, Natural, Positive
+from asktell_service.sessions.goals import Goal
+from asktell_service.space import SpaceSpec
+
+LeaseSeconds = Annotated[float, Field(gt=0, le=365 * 86400)]
+Options = Annotated[
+    dict[str, Any],
+    WithJsonSchema({"anyOf": [options.model_json_schema() for options in OPTIONS.values()]}),
+]
+
+
+class Controls(Model):
+    """The fields that may change while a session runs."""
+
+    max_trials: Positive | None = Field(
+        default=None, description="Finish after this many results, complete or failed."
+    )
+    target: float | None = Field(default=None, description="Finish at a feasible value this good.")
+    lease_seconds: LeaseSeconds = Field(
+        default=600.0, description="How long a trial may stay out with no heartbeat."
+    )
+
+
+class Patch(Controls):
+    """Fields left out stay as they are; null lifts a budget or a target."""
+
+    model_config = ConfigDict(json_schema_extra={"examples": [{"max_trials": 4000}]})
+
+    status: Literal["running", "paused", "finished"] = "running"
+
+
+class _Fields(Controls):
+    name: Name | None = Field(default=None, description="Generated when left out.")
+    algorithm: Literal["cma", "adam", "pso", "random"] = "cma"
+    direction: Literal["minimize", "maximize"] = "minimize"
+    seed: Natural | None = Field(default=None, description="Drawn when left out.")
+    noisy: bool = Field(default=False, description="The same parameters give different values.")
+    shared_seeds: bool = Field(
+        default=False, description="Trials that are compared with each other get the same seed."
+    )
+    goals: dict[Identifier, Goal] | None = Field(
+        default=None, min_length=1, description="Ranges for metrics, in place of a value."
+    )
+    workers: Annotated[int, Field(ge=1, le=1_000_000), WHOLE] | None = Field(
+        default=None, description="A hint: how many trials run at once."
+    )
+    options: Options = Field(default_factory=dict, description="The algorithm's own settings.")
+
+
+class Definition(_Fields):
+    model_config = ConfigDict(
+        json_schema_extra={
+            "examples": [
+                {
+                    "name": "boss-fight",
+                    "max_trials": 2000,
+                    "space": {
+                        "damage": {"type": "float", "low": 1, "high": 100, "log": True},
+                        "minions": {"type": "int", "low": 0, "high": 12, "step": 2},
+                        "stance": {"type": "choice", "values": ["rush", "kite"]},
+                    },
+                }
+            ]
+        }
+    )
+
+    space: SpaceSpec
+
+    @model_validator(mode="after")
+    def _check_goals(self) -> Self:
+        if self.goals and self.direction == "maximize":
+            raise Invalid("direction must be minimize with goals: the value is how far they miss")
+        if self.goals and len({name.lower() for name in self.goals}) < len(self.goals):
+            raise Invalid("goals has two names that differ only in letter case")
+        return self
+
+
+class Fork(_Fields):
+    """Fields left out are the parent's. `space` replaces the parent's whole; `options` merge."""
+
+    model_config = ConfigDict(json_schema_extra={"examples": [{"name": "boss-fight-2"}]})
+
+    space: SpaceSpec | None = None

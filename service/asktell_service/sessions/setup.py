@@ -1,0 +1,85 @@
+"""What never changes in a session: its definition, and the space and search built on it."""
+
+import secrets
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import orjson
+
+from asktell_service.errors import Invalid
+from asktell_service.limits import MIB, Limits
+from asktell_service.optimizers import resolve_options
+from asktell_service.optimizers.protocol import Problem
+from asktell_service.sessions.definition import Controls, Definition
+from asktell_service.sessions.search import Search
+from asktell_service.sessions.search.fork import fill
+from asktell_service.space import Space
+
+
+@dataclass(frozen=True)
+class Setup:
+    definition: Definition  # with every default filled in; its name and controls are not used
+    chosen_options: dict[str, Any]  # only these carry over to a fork
+    space: Space
+    search: Search
+
+    @classmethod
+    def resolve(cls, given: Definition, limits: Limits) -> "Setup":
+        """Fill in the defaults of a new session, and refuse one that is past a limit."""
+        if len(given.goals or ()) > limits.metrics:
+            raise Invalid(f"goals has more than {limits.metrics} metrics (ASKTELL_MAX_METRICS)")
+        if given.seed is None:
+            given = given.model_copy(update={"seed": secrets.randbits(31)})
+        space = Space(given.space, limits)
+        options = resolve_options(given.algorithm, given.options, space, _problem(given))
+        if (options.get("population") or 0) > limits.population:
+            raise Invalid(
+                f"options.population is above {limits.population} (ASKTELL_MAX_POPULATION)"
+            )
+        setup = cls._build(given.model_copy(update={"options": options}), given.options, space)
+        if setup.state_bytes > limits.state_bytes:
+            raise Invalid(
+                f"space has {space.size} dimensions, whose search would take "
+                f"{setup.state_bytes // MIB} MiB with these options, and the limit is "
+                f"{limits.state_bytes // MIB} MiB (ASKTELL_MAX_STATE_BYTES)"
+            )
+        return setup
+
+    @classmethod
+    def from_json(cls, definition: str, chosen_options: str) -> "Setup":
+        stored = Definition.model_validate(orjson.loads(definition))
+        return cls._build(stored, orjson.loads(chosen_options), Space(stored.space))
+
+    @classmethod
+    def _build(cls, definition: Definition, chosen: dict[str, Any], space: Space) -> "Setup":
+        search = Search(space, definition.algorithm, definition.options, _problem(definition))
+        return cls(definition, chosen, space, search)
+
+    def to_json(self) -> tuple[str, str]:
+        return orjson.dumps(self.fields).decode(), orjson.dumps(self.chosen_options).decode()
+
+    @cached_property
+    def fields(self) -> dict[str, Any]:
+        return self.definition.model_dump(mode="json", exclude={"name", *Controls.model_fields})
+
+    @cached_property
+    def sign(self) -> float:
+        """A value times this is a loss, and the other way round."""
+        return -1.0 if self.definition.direction == "maximize" else 1.0
+
+    @cached_property
+    def state_bytes(self) -> int:
+        return self.search.state_bytes()
+
+    @cached_property
+    def start_values(self) -> bytes | None:
+        """The stored form of the first trial's values, if any parameter has a `start`."""
+        given = self.space.given_start
+        return None if np.isnan(given).all() else fill(given[None], self.space).tobytes()
+
+
+def _problem(definition: Definition) -> Problem:
+    assert definition.seed is not None
+    return Problem(definition.seed, definition.noisy, definition.shared_seeds, definition.workers)
