@@ -11,6 +11,16 @@ _BAR_SECONDS, _LOG_SECONDS = 0.5, 10.0
 _FAILURES_SHOWN = 3
 
 
+def budget_used(session: dict[str, Any]) -> int:
+    counts = session["counts"]
+    return counts["complete"] + counts["failed"] - session["imported"]
+
+
+def describe_budget(session: dict[str, Any]) -> str:
+    limit = session["max_trials"]
+    return f"{budget_used(session)}/{limit}" if limit else str(budget_used(session))
+
+
 class Display:
     """Shows the server's counts, so the work of other machines and earlier runs is included."""
 
@@ -48,8 +58,7 @@ class Display:
             session = self._transport.call("GET", self._path, retry_seconds=0)
         except AskTellError:
             return  # the loop's own requests will report it
-        done = session["counts"]["complete"] + session["counts"]["failed"]
-        line = self._describe(session, done)
+        line, done = self._describe(session), budget_used(session)
         if not bar.disable:
             bar.update(
                 bar.task_ids[0], description=line, completed=done, total=session["max_trials"]
@@ -65,12 +74,11 @@ class Display:
                 plain(f"trial {trial_id} failed: {error}")[:400], soft_wrap=True
             )
 
-    def _describe(self, session: dict[str, Any], done: int) -> str:
-        budget = f"/{session['max_trials']}" if session["max_trials"] else ""
-        parts = [f"{session['name']}: {done}{budget} trials"]
+    def _describe(self, session: dict[str, Any]) -> str:
+        parts = [f"{session['name']}: {describe_budget(session)} trials"]
         if session["counts"]["failed"]:
             parts.append(f"{session['counts']['failed']} failed")
-        if session.get("best_value") is not None:
+        if session["best_value"] is not None:
             parts.append(f"best {session['best_value']:.6g}")
         if session["status"] == "paused":
             parts.append("paused")

@@ -46,9 +46,7 @@ def read_settings(database: Database = None, **given: Any) -> "Settings":
 
     from asktell_service.settings import Settings
 
-    given["database"] = os.fspath(database or os.environ.get("ASKTELL_DATABASE", "")) or None
-    if given["database"] and "://" not in given["database"]:
-        given["database"] = f"sqlite:///{os.path.abspath(os.path.expanduser(given['database']))}"
+    given["database"] = os.fspath(database) if database else None
     try:
         return Settings(**{name: value for name, value in given.items() if value is not None})
     except ValidationError as error:
@@ -65,12 +63,13 @@ def serve(**given: Any) -> None:
 
 def in_process(database: Database, **given: Any) -> Wire:
     with server_code():
-        from asktell_service.api.app import create_app
-
         from asktell._asgi import AsgiWire
+        from asktell_service.api.app import create_app
+        from asktell_service.store.engine import parse_url
 
         settings = read_settings(database, **given)
-        return AsgiWire(create_app(settings, trusted=True), _shown(settings.database))
+        name = str(parse_url(settings.database).database)  # the rest may hold a password
+        return AsgiWire(create_app(settings, trusted=True), name)
 
 
 @contextmanager
@@ -79,10 +78,14 @@ def in_background(database: Database) -> Iterator[tuple[str, str]]:
     token = secrets.token_urlsafe(32)
     with server_code(), socket.create_server(("127.0.0.1", 0)) as listener:
         import uvicorn
-        from asktell_service.api.app import create_app
 
-        app = create_app(read_settings(database, host="127.0.0.1", token=token))
-        server = uvicorn.Server(uvicorn.Config(app, log_level="warning"))
+        from asktell_service.api.app import create_app
+        from asktell_service.store.migrate import open_database
+
+        settings = read_settings(database, host="127.0.0.1", token=token)
+        open_database(settings.database).close()  # a fault is raised here, not lost in the thread
+        server = uvicorn.Server(uvicorn.Config(create_app(settings), log_config=None, ws="none"))
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         url = f"http://127.0.0.1:{listener.getsockname()[1]}"
         thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
         thread.start()
@@ -91,9 +94,3 @@ def in_background(database: Database) -> Iterator[tuple[str, str]]:
         finally:
             server.should_exit = True
             thread.join()
-
-
-def _shown(database_url: str) -> str:
-    """A file's path. Any other address may hold a password."""
-    scheme, _, path = database_url.partition(":///")
-    return path if scheme == "sqlite" else "the database"

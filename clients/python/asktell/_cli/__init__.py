@@ -34,13 +34,7 @@ def _overview(
 
 def main() -> NoReturn:
     """Whatever goes wrong ends as one line on stderr, unless ASKTELL_DEBUG is set."""
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
-    # Stopping by a service manager or a closed terminal cleans up as Ctrl-C does.
-    for name in ("SIGTERM", "SIGHUP"):
-        if hasattr(signal, name) and signal.getsignal(getattr(signal, name)) == signal.SIG_DFL:
-            signal.signal(getattr(signal, name), signal.default_int_handler)
-    logging.lastResort = _Warnings(logging.WARNING)
+    _take_over_process()
     try:
         # Expanding wildcards on Windows would change the command that `run` is given.
         sys.exit(app(prog_name="asktell", standalone_mode=False, windows_expand_args=False))
@@ -49,6 +43,17 @@ def main() -> NoReturn:
             raise
         print(f"asktell: {plain(_explain(error))}", file=sys.stderr)
         sys.exit(getattr(error, "exit_code", 1))
+
+
+def _take_over_process() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    # Stopping by a service manager or a closed terminal cleans up as Ctrl-C does.
+    for name in ("SIGTERM", "SIGHUP"):
+        if hasattr(signal, name) and signal.getsignal(getattr(signal, name)) == signal.SIG_DFL:
+            signal.signal(getattr(signal, name), signal.default_int_handler)
+    logging.lastResort = _OneLineLog()
+    logging.getLogger("asktell.kernels").setLevel(logging.INFO)  # says why a first run is slow
 
 
 def _explain(error: Exception) -> str:
@@ -62,7 +67,7 @@ def _explain(error: Exception) -> str:
     return f"unexpected {type(error).__name__}: {error} (ASKTELL_DEBUG=1 shows where)"
 
 
-class _Warnings(logging.Handler):
+class _OneLineLog(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         cause = f": {record.exc_info[1]!r}" if record.exc_info else ""
         print(f"asktell: {plain(record.getMessage() + cause)}", file=sys.stderr)

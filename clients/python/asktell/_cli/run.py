@@ -13,6 +13,7 @@ from asktell._cli.program import Program, check_can_start
 from asktell._cli.session_file import read_session_file
 from asktell._client import Client
 from asktell._errors import ApiError, AskTellError
+from asktell._progress import budget_used
 from asktell._session import Session
 
 
@@ -92,7 +93,7 @@ def _extend(session: Session, body: dict[str, Any]) -> None:
 
 def _announce(session: dict[str, Any], client: Client) -> None:
     name, place = session["name"], client._transport.wire.address
-    done = session["counts"]["complete"] + session["counts"]["failed"]
+    done = budget_used(session)
     if session["status"] == "finished":
         note(f"{name} has already finished ({session['finish_reason']}) after {done} trials.")
         return

@@ -7,6 +7,7 @@ import typer
 
 from asktell._cli.connection import DatabaseOption, UrlOption, connect
 from asktell._cli.output import cell, show, table
+from asktell._progress import describe_budget
 from asktell._terminal import plain
 
 
@@ -32,12 +33,11 @@ def sessions(
 def _row(session: dict[str, Any]) -> list[object]:
     counts = session["counts"]
     reason = f" ({session['finish_reason']})" if session["finish_reason"] else ""
-    budget = f"/{session['max_trials']}" if session["max_trials"] else ""
     return [
         session["name"],
         session["algorithm"],
         session["status"] + reason,
-        f"{counts['complete'] + counts['failed']}{budget}",
+        describe_budget(session),
         counts["failed"],
         counts["pending"],
         "-" if session["best_value"] is None else cell(session["best_value"]),
