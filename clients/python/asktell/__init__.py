@@ -1,6 +1,7 @@
 """The Python client of asktell, a black-box optimization and clustering service."""
 
 from asktell._client import Client, local
+from asktell._clustering import Clustering
 from asktell._errors import ApiError, AskTellError, NetworkError, ObjectiveError
 from asktell._parameters import Array, Bool, Choice, Curve, Float, Int, Policy
 from asktell._result import Result
@@ -15,6 +16,7 @@ __all__ = [
     "Bool",
     "Choice",
     "Client",
+    "Clustering",
     "Curve",
     "Float",
     "Int",

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import Any, Self
 
 from asktell import _server
+from asktell._clustering import ClusteringMethods
 from asktell._errors import AskTellError
 from asktell._session import Session
 from asktell._transport import Transport, route
@@ -13,7 +14,7 @@ from asktell._wire import HttpWire, Wire
 DEFAULT_URL = "http://127.0.0.1:8000"
 
 
-class Client:
+class Client(ClusteringMethods):
     """A connection to an asktell server, which threads may share.
 
     `url` and `token` default to ASKTELL_URL and ASKTELL_TOKEN. `timeout` is the longest silence

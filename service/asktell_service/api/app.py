@@ -12,18 +12,29 @@ from fastapi_offline import FastAPIOffline
 from threadpoolctl import threadpool_limits
 
 from asktell_service import web
-from asktell_service.api import health, openapi, sessions, trials, work
+from asktell_service.api import (
+    clusterings,
+    datasets,
+    health,
+    insights,
+    openapi,
+    sessions,
+    trials,
+    work,
+)
 from asktell_service.api.access import Gate
 from asktell_service.api.context import Context
 from asktell_service.api.observe import Observer
 from asktell_service.api.problems import answer_errors
+from asktell_service.clustering.runner import Runner
+from asktell_service.clustering.service import Service, check_setup
 from asktell_service.sessions import upkeep
 from asktell_service.sessions.service import Sessions
 from asktell_service.settings import Settings
 from asktell_service.store.migrate import open_database
 
 # Routes are tried in order, so the busiest come first.
-_ROUTERS = (work, sessions, trials, health, web)
+_ROUTERS = (work, sessions, trials, insights, datasets, clusterings, health, web)
 
 log = logging.getLogger("asktell.server")
 
@@ -31,6 +42,7 @@ log = logging.getLogger("asktell.server")
 def create_app(settings: Settings | None = None, trusted: bool = False) -> FastAPI:
     """`trusted` is for an app inside its only user's process: no tokens, no warming up."""
     chosen = settings or Settings()
+    check_setup(chosen)
 
     @contextlib.asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
@@ -66,6 +78,8 @@ def _running(settings: Settings, trusted: bool) -> Iterator[Context]:
     with contextlib.ExitStack() as stack:
         database = stack.enter_context(contextlib.closing(open_database(settings.database)))
         service = stack.enter_context(contextlib.closing(Sessions(database, limits)))
+        jobs = Runner(Service(database, settings))
+        stack.callback(jobs.stop)
 
         def in_background(task: Callable[[], None]) -> None:
             thread = threading.Thread(target=task, name="asktell-upkeep", daemon=True)
@@ -83,6 +97,7 @@ def _running(settings: Settings, trusted: bool) -> Iterator[Context]:
             # Requests that each start BLAS's own threads slow one another many times over.
             stack.enter_context(threadpool_limits(1, user_api="blas"))
             in_background(warm_up)
+            jobs.wake()  # a trusted app takes no jobs until its user asks about one
         in_background(lambda: upkeep.sweep_until(database, limits, stop))
         stack.callback(stop.set)
-        yield Context(settings, database, Gate(settings, database, trusted), service, ready)
+        yield Context(settings, database, Gate(settings, database, trusted), service, ready, jobs)

@@ -5,7 +5,8 @@ would change them), or be absent from one. `numbers` and `texts` hide that.
 """
 
 from collections.abc import Callable, Iterator
-from typing import NamedTuple, Protocol
+from contextlib import AbstractContextManager
+from typing import IO, NamedTuple, Protocol
 
 import numpy as np
 import pyarrow as pa
@@ -14,6 +15,9 @@ import pyarrow.compute as pc
 from asktell_service.errors import TooLarge
 
 BATCH_CELLS = 2**18
+
+# Gives the file each time it is needed, so that a piece can be read in another process.
+Opener = Callable[[], AbstractContextManager[IO[bytes]]]
 
 
 class Table(Protocol):
@@ -76,3 +80,12 @@ def encode(batch: pa.RecordBatch) -> bytes:
 
 def decode(stored: bytes) -> pa.RecordBatch:
     return pa.ipc.open_stream(stored).read_next_batch()
+
+
+def row_values(batch: pa.RecordBatch, kinds: dict[str, str]) -> list[dict[str, float | str | None]]:
+    """The rows as JSON objects, with the columns whose kinds are given."""
+    columns = [
+        texts(batch, name) if kind == "text" else pa.array(numbers(batch, name), from_pandas=True)
+        for name, kind in kinds.items()
+    ]
+    return pa.record_batch(columns, list(kinds)).to_pylist()

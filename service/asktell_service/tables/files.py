@@ -5,7 +5,6 @@ import gzip
 import tempfile
 import zlib
 from collections.abc import Iterator
-from pathlib import Path
 from typing import IO
 
 import pyarrow as pa
@@ -13,7 +12,7 @@ import pyarrow as pa
 from asktell_service.errors import Invalid
 from asktell_service.limits import Limits
 from asktell_service.tables import npy, parquet, text
-from asktell_service.tables.batches import Table, check_size
+from asktell_service.tables.batches import Opener, Table, check_size
 from asktell_service.tables.delimited import DelimitedFile
 from asktell_service.tables.json_rows import JsonFile, is_json
 from asktell_service.tables.options import ReadOptions
@@ -33,48 +32,48 @@ _SAVE_AS = "save the table as CSV, JSON rows, NPY or Parquet"
 
 
 @contextlib.contextmanager
-def open_table(path: Path, options: ReadOptions, limits: Limits) -> Iterator[Table]:
+def open_table(file: IO[bytes], options: ReadOptions, limits: Limits) -> Iterator[Table]:
     with contextlib.ExitStack() as stack:
-        if _magic(path).startswith(_GZIP):
-            folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="asktell-"))
-            path = _unpack(path, Path(folder, "table"), limits)
-        yield open_binary(path, limits) or _TextTable(
-            stack.enter_context(path.open("rb")), options, limits
-        )
+        if _magic(file).startswith(_GZIP):
+            file = _unpack(file, stack.enter_context(tempfile.TemporaryFile()), limits)
+        binary = open_binary(lambda: contextlib.nullcontext(file), limits)
+        yield binary or _TextTable(file, options, limits)
 
 
-def open_binary(path: Path, limits: Limits) -> npy.NpyTable | parquet.ParquetTable | None:
+def open_binary(opener: Opener, limits: Limits) -> npy.NpyTable | parquet.ParquetTable | None:
     """The formats whose rows can be read from any point on; None for any other."""
-    magic = _magic(path)
+    with opener() as file:
+        magic = _magic(file)
     if magic.startswith(npy.MAGIC):
-        return npy.NpyTable(path, limits)
+        return npy.NpyTable(opener, limits)
     # A CSV file may begin with a column named PAR1, but not with control bytes after it.
     if magic.startswith(parquet.MAGIC) and any(byte < 9 or 13 < byte < 32 for byte in magic):
-        return parquet.ParquetTable(path, limits)
+        return parquet.ParquetTable(opener, limits)
     return None
 
 
-def _magic(path: Path) -> bytes:
-    with path.open("rb") as file:
-        return file.read(16)
+def _magic(file: IO[bytes]) -> bytes:
+    file.seek(0)
+    return file.read(16)
 
 
-def _unpack(packed: Path, path: Path, limits: Limits) -> Path:
+def _unpack(packed: IO[bytes], target: IO[bytes], limits: Limits) -> IO[bytes]:
+    packed.seek(0)
     try:
-        with gzip.open(packed) as source, path.open("wb") as target:
+        with gzip.open(packed, "rb") as source:
             while block := source.read(2**20):
                 check_size(target.tell() + len(block), limits.dataset_bytes)
                 target.write(block)
     except (gzip.BadGzipFile, EOFError, zlib.error):
         raise Invalid("the gzip file is damaged or cut short") from None
-    return path
+    return target
 
 
 class _TextTable:
     """CSV or JSON rows."""
 
     def __init__(self, file: IO[bytes], options: ReadOptions, limits: Limits) -> None:
-        magic = file.read(16)
+        magic = _magic(file)
         for start, kind in _OTHER_FORMATS.items():
             if magic.startswith(start):
                 raise Invalid(f"the file is {kind}; {_SAVE_AS}")

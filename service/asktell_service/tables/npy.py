@@ -2,9 +2,9 @@
 
 import functools
 import math
+import os
 import tokenize
 from collections.abc import Iterator
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +13,7 @@ import pyarrow as pa
 from asktell_service.errors import Invalid
 from asktell_service.limits import Limits
 from asktell_service.schema import storable
-from asktell_service.tables.batches import BATCH_CELLS, Piece, rows_per_batch
+from asktell_service.tables.batches import BATCH_CELLS, Opener, Piece, rows_per_batch
 from asktell_service.tables.names import check_width, unique_names
 
 MAGIC = b"\x93NUMPY"
@@ -31,8 +31,8 @@ class _Header(NamedTuple):
 class NpyTable:
     format = "npy"
 
-    def __init__(self, path: Path, limits: Limits) -> None:
-        self._path, self._header = path, _read_header(path)
+    def __init__(self, opener: Opener, limits: Limits) -> None:
+        self._opener, self._header = opener, _read_header(opener)
         dtype = self._header.dtype
         self._columns = len(dtype.names or ()) or self._header.width
         check_width(self._columns, limits)
@@ -50,12 +50,13 @@ class NpyTable:
         step = rows_per_batch(max(self._columns, header.dtype.itemsize // 8), cells)
         for start in range(0, header.rows, step):
             count = min(step, header.rows - start)
-            load = functools.partial(_load, self._path, header, self._names, start, count)
+            load = functools.partial(_load, self._opener, header, self._names, start, count)
             yield Piece(start, count, load)
 
 
-def _read_header(path: Path) -> _Header:
-    with path.open("rb") as file:
+def _read_header(opener: Opener) -> _Header:
+    with opener() as file:
+        file.seek(0)
         try:
             first = np.lib.format.read_magic(file) == (1, 0)
             read = (
@@ -66,13 +67,13 @@ def _read_header(path: Path) -> _Header:
             shape, by_column, dtype = read(file, max_header_size=_LONGEST_HEADER)
         except (ValueError, TypeError, SyntaxError, RecursionError, tokenize.TokenError):
             raise Invalid("the NPY file's header is damaged") from None
-        offset = file.tell()
+        offset, size = file.tell(), file.seek(0, os.SEEK_END)
     _check_type(dtype)
     if len(shape) not in ((1,) if dtype.names else (1, 2)):
         raise Invalid(f"the array has the shape {shape}; it must be rows by columns")
     if min(shape) <= 0:
         raise Invalid(f"the array has the shape {shape}, so it has no rows")
-    if path.stat().st_size - offset < math.prod(shape) * dtype.itemsize:
+    if size - offset < math.prod(shape) * dtype.itemsize:
         raise Invalid(f"the NPY file is cut short: it is too small for the shape {shape}")
     return _Header(shape[0], math.prod(shape[1:]), by_column, dtype, offset)
 
@@ -86,8 +87,10 @@ def _check_type(dtype: np.dtype) -> None:
             raise Invalid(f"the array holds values of type {part.name}, not real numbers")
 
 
-def _load(path: Path, header: _Header, names: list[str], start: int, count: int) -> pa.RecordBatch:
-    with path.open("rb") as file:
+def _load(
+    opener: Opener, header: _Header, names: list[str], start: int, count: int
+) -> pa.RecordBatch:
+    with opener() as file:
 
         def read(first: int, length: int) -> np.ndarray:
             file.seek(header.offset + first * header.dtype.itemsize)

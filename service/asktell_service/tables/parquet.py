@@ -3,7 +3,6 @@
 import contextlib
 import functools
 from collections.abc import Iterator
-from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -11,7 +10,7 @@ import pyarrow.parquet as pq
 
 from asktell_service.errors import Invalid, quote
 from asktell_service.limits import Limits
-from asktell_service.tables.batches import Piece, check_size, rows_per_batch
+from asktell_service.tables.batches import Opener, Piece, check_size, rows_per_batch
 from asktell_service.tables.names import check_width, unique_names
 
 MAGIC = b"PAR1"
@@ -22,9 +21,9 @@ class ParquetTable:
     format = "parquet"
     has_header = True
 
-    def __init__(self, path: Path, limits: Limits) -> None:
-        self._path = path
-        with _open(path) as file:
+    def __init__(self, opener: Opener, limits: Limits) -> None:
+        self._opener = opener
+        with _open(opener) as file:
             metadata = file.metadata
             check_width(metadata.num_columns, limits)
             groups = [metadata.row_group(i) for i in range(metadata.num_row_groups)]
@@ -48,36 +47,36 @@ class ParquetTable:
 
     def batches(self) -> Iterator[pa.RecordBatch]:
         for group in range(len(self._group_rows)):
-            yield from _read(self._path, group, self._names)
+            yield from _read(self._opener, group, self._names)
 
     def pieces(self, cells: int) -> Iterator[Piece]:
         step, first_row = rows_per_batch(len(self._names), cells), 0
         for group, rows in enumerate(self._group_rows):
             for start in range(0, rows, step):
                 count = min(step, rows - start)
-                place = (self._path, group, self._names, start, count)
+                place = (self._opener, group, self._names, start, count)
                 yield Piece(first_row + start, count, functools.partial(_load, *place))
             first_row += rows
 
 
 @contextlib.contextmanager
-def _open(path: Path, as_dictionaries: list[str] | None = None) -> Iterator[pq.ParquetFile]:
+def _open(opener: Opener, as_dictionaries: list[str] | None = None) -> Iterator[pq.ParquetFile]:
     try:
-        with pq.ParquetFile(
-            path, buffer_size=2**16, pre_buffer=False, read_dictionary=as_dictionaries
-        ) as file:
-            yield file
+        with opener() as file:
+            yield pq.ParquetFile(
+                file, buffer_size=2**16, pre_buffer=False, read_dictionary=as_dictionaries
+            )
     except (pa.ArrowException, OSError, UnicodeError) as error:
-        cause = quote(str(error).replace(str(path), "file"), 120)
+        cause = quote(error, 120)
         raise Invalid(f"the Parquet file is damaged or cut short: {cause}") from None
 
 
-def _read(path: Path, group: int, names: list[str]) -> Iterator[pa.RecordBatch]:
+def _read(opener: Opener, group: int, names: list[str]) -> Iterator[pa.RecordBatch]:
     # Text is read as dictionaries, so that its size is known before it is written out.
-    with _open(path) as file:
+    with _open(opener) as file:
         words = [column.path for column in file.schema if column.physical_type == "BYTE_ARRAY"]
         wanted = [field.name for field in file.schema_arrow if _is_wanted(field.type)]
-    with _open(path, words) as file:
+    with _open(opener, words) as file:
         rows = rows_per_batch(len(names))
         for batch in file.iter_batches(rows, [group], wanted, use_threads=False):
             columns = _flatten(pa.table(batch)).columns
@@ -85,9 +84,9 @@ def _read(path: Path, group: int, names: list[str]) -> Iterator[pa.RecordBatch]:
             yield pa.record_batch(usable, names)
 
 
-def _load(path: Path, group: int, names: list[str], start: int, count: int) -> pa.RecordBatch:
+def _load(opener: Opener, group: int, names: list[str], start: int, count: int) -> pa.RecordBatch:
     parts, seen = [], 0
-    for batch in _read(path, group, names):
+    for batch in _read(opener, group, names):
         if seen + len(batch) > start:
             parts.append(batch[max(start - seen, 0) : start + count - seen])
         seen += len(batch)

@@ -10,12 +10,12 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from asktell._cli import best, demo, run, serve, sessions
+from asktell._cli import best, cluster, demo, run, serve, sessions
 from asktell._errors import AskTellError
 from asktell._terminal import plain
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
-for _command in (serve.serve, demo.demo, run.run, sessions.sessions, best.best):
+for _command in (serve.serve, demo.demo, run.run, cluster.cluster, sessions.sessions, best.best):
     app.command()(_command)
 
 

@@ -1,0 +1,173 @@
+"""Running K-means on prepared rows: here, on the GPU or on Dask's workers."""
+
+import contextlib
+import functools
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from asktell_kernels._device import gpu_pays
+from asktell_kernels._kmeans.api import open_rows
+from asktell_kernels._kmeans.fit import Clustering, Options, fit
+from asktell_kernels._kmeans.rows import Rows
+from asktell_kernels._random import derive_state
+from asktell_kernels._rows import select_from
+from asktell_service.clustering.choose_k import WEAK_SILHOUETTE, best_k, score_each_k
+from asktell_service.clustering.prepare import Prepared
+from asktell_service.clustering.progress import Progress
+from asktell_service.clustering.series import Timeline
+from asktell_service.clustering.service import Service
+from asktell_service.clustering.shapes import ClusteringRequest, Score
+from asktell_service.clustering.sources import FolderRows, Source
+from asktell_service.errors import Invalid, TooLarge
+
+Device = Literal["cpu", "cuda", "dask"]
+
+_RESTART_BUDGET = 3 * 10**8  # rows × columns × k × restarts
+_MOST_RESTARTS = 10
+_DASK_PIECE_BYTES = 2**24
+
+
+class Fitted(NamedTuple):
+    found: Clustering  # numbered by size
+    sizes: list[int]
+    device: Device
+    scores: list[Score] | None
+    smoothed: np.ndarray | None  # the rows as clustered, if they cannot be made a batch at a time
+    warnings: list[str]
+
+
+class Fitting(NamedTuple):
+    service: Service
+    request: ClusteringRequest
+    source: Source
+    prepared: Prepared
+    timeline: Timeline | None
+    progress: Progress
+
+    def run(self) -> Fitted:
+        request, timeline = self.request, self.timeline
+        in_place = (
+            self.service.settings.dask and isinstance(self.source, FolderRows) and not timeline
+        )
+        matrix = None if in_place else self._load()
+        k, scores = self._fixed_k(), None
+        device = self._device(k or 8)
+        with self._open(matrix, device) as rows:
+            if k is None:
+                tick = self.progress.stage("choosing k")
+                scores = score_each_k(rows, self._options(2), self.service.limits.k, tick)
+                k = best_k(scores)
+            found = fit(rows, k, self._options(k), self.progress.stage("clustering"))
+        warnings = [*found.warnings, *_doubts(scores)]
+        smoothed = matrix if request.smooth else None
+        del rows, matrix  # the largest things that a job holds
+        centers = len(found.centers)
+        if timeline and smoothed is not None:
+            found = timeline.steady(found, smoothed, request.smooth)
+        found, sizes = _number_by_size(found)
+        if len(sizes) < centers:
+            warnings.append(f"Only {len(sizes)} of the {centers} clusters kept any rows.")
+        return Fitted(found, sizes, device, scores, smoothed, warnings)
+
+    @property
+    def _shape(self) -> tuple[int, int]:
+        return self.prepared.rows, len(self.prepared.features.names)
+
+    def _fixed_k(self) -> int | None:
+        init, (rows, width) = self.request.init, self._shape
+        k = len(init) if isinstance(init, list) else self.request.k
+        if k == "auto":
+            return None
+        if k > rows:
+            raise Invalid(f"k is {k:,}, more than the rows without missing values ({rows:,})")
+        if k * width > self.service.limits.reply_numbers // 10:
+            raise TooLarge(f"{k:,} centres of {width:,} columns would make too large a result")
+        return k
+
+    def _load(self) -> np.ndarray:
+        features, (rows, width) = self.prepared.features, self._shape
+        if 4 * rows * width > self.service.limits.dataset_bytes:
+            raise TooLarge(
+                f"{rows:,} rows of {width:,} features pass the limit of "
+                f"{self.service.limits.dataset_bytes:,} bytes for a table held in memory"
+            )
+        matrix, filled = np.empty((rows, width), features.dtype), 0
+        for batch in self.progress.over("preparing", self.source.batches()):
+            block, kept = features.transform(batch)
+            matrix[filled : filled + len(block)] = block
+            filled += len(block)
+            if self.timeline:
+                self.timeline.add(batch, kept)
+        if self.timeline:
+            self.timeline.close()
+            if self.request.smooth:
+                self.timeline.smooth(matrix, self.request.smooth, self.progress.stage("smoothing"))
+        return matrix
+
+    def _restarts(self, k: int) -> int:
+        rows, width = self._shape
+        affordable = _RESTART_BUDGET // (rows * width * k)
+        return self.request.restarts or max(1, min(_MOST_RESTARTS, affordable))
+
+    def _options(self, k: int) -> Options:
+        request, given = self.request, self.request.init
+        init = given if isinstance(given, str) else self.prepared.features.from_user_units(given)
+        return Options(
+            seed=request.seed if request.seed < 2**32 else derive_state(0, request.seed),
+            init=init,
+            restarts=self._restarts(k),
+            max_iterations=request.max_iterations,
+            tolerance=request.tolerance,
+            method=request.method,
+            # Whoever sets the start or the number of starts gets plain K-means from them.
+            escape=given == "kmeans++" and request.restarts is None,
+        )
+
+    def _device(self, k: int) -> Device:
+        if self.service.settings.dask:
+            return "dask"
+        if self.service.settings.device != "auto":
+            return self.service.settings.device
+        return "cuda" if gpu_pays(*self._shape, k, self._restarts(k)) else "cpu"
+
+    @contextlib.contextmanager
+    def _open(self, matrix: np.ndarray | None, device: Device) -> Iterator[Rows]:
+        if device != "dask":
+            yield open_rows(matrix, device)
+            return
+        from asktell_service.clustering.distributed import open_dask_rows  # an optional extra
+
+        assert self.service.settings.dask
+        if matrix is None:
+            assert isinstance(self.source, FolderRows)
+            load = self.prepared.features.load
+            loaders = [functools.partial(load, piece) for piece in self.source.pieces()]
+        else:
+            parts = np.array_split(matrix, 2 + matrix.nbytes // _DASK_PIECE_BYTES)
+            loaders = [functools.partial(np.asarray, part) for part in parts]
+        with open_dask_rows(self.service.settings.dask, loaders) as rows:
+            yield rows
+
+
+def _doubts(scores: list[Score] | None) -> list[str]:
+    if scores is None:
+        return []
+    if not scores:
+        return ["The rows are too few or too alike to choose k from, so it is 1."]
+    best = max(score.silhouette for score in scores)
+    weak = f"The rows form no clear groups: the best silhouette is only {best:.2f}."
+    return [weak] if best <= WEAK_SILHOUETTE else []
+
+
+def _number_by_size(found: Clustering) -> tuple[Clustering, list[int]]:
+    """The largest first and none empty; equal ones by their centres, so seeds do not matter."""
+    sizes = np.bincount(found.labels, minlength=len(found.centers))
+    order = np.lexsort((*found.centers.T[::-1], -sizes))
+    labels = select_from(np.argsort(order).astype(np.int32), found.labels)
+    order = order[sizes[order] > 0]
+    mins, maxs = (None if edge is None else edge[order] for edge in (found.mins, found.maxs))
+    found = replace(found, labels=labels, centers=found.centers[order], mins=mins, maxs=maxs)
+    return found, sizes[order].tolist()

@@ -1,0 +1,109 @@
+"""One job from its dataset to its result. The same request and rows give the same result."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from asktell_service.clustering.features import Features
+from asktell_service.clustering.fitting import Fitted, Fitting
+from asktell_service.clustering.labelling import Labelling
+from asktell_service.clustering.predict import Predictor
+from asktell_service.clustering.prepare import prepare
+from asktell_service.clustering.profiles import profile
+from asktell_service.clustering.progress import Progress
+from asktell_service.clustering.selection import Selection, check_init, select
+from asktell_service.clustering.series import Timeline
+from asktell_service.clustering.service import Service
+from asktell_service.clustering.shapes import ClusteringRequest, Description, Map, Result
+from asktell_service.clustering.sources import open_source
+from asktell_service.store.clustering.datasets import DatasetRow
+from asktell_service.tables.batches import encode
+
+
+class Outcome(NamedTuple):
+    """Named as the columns that they are stored in."""
+
+    result: Result
+    model: Predictor
+    map: Map
+
+
+def run_job(
+    service: Service,
+    request: ClusteringRequest,
+    row: DatasetRow,
+    progress: Progress,
+    store_labels: Callable[[int, bytes], None],
+) -> Outcome:
+    dataset = Description.model_validate_json(row.description)
+    progress.rows = dataset.rows
+    source = open_source(service, row.uid, dataset)
+    selection = select(request, dataset, service.limits)
+    prepared = prepare(progress.over("measuring", source.batches()), selection, request)
+    features = prepared.features
+    check_init(request, features.names)
+
+    timeline = Timeline(selection.order_by, selection.series_by) if selection.order_by else None
+    fitted = Fitting(service, request, source, prepared, timeline, progress).run()
+
+    labelling = Labelling(features, fitted, selection.id_column, request.seed)
+    for batch in progress.over("describing", source.batches()):
+        store_labels(labelling.rows, encode(labelling.add(batch)))
+
+    result = _result(features, fitted, labelling, selection)
+    result.warnings[:0] = [*dataset.warnings, *_choices(request, selection), *prepared.warnings]
+    if timeline:
+        result.phases, count = timeline.phases(fitted.found.labels)
+        if count > len(result.phases):
+            result.warnings.append(
+                f"Listed the first {len(result.phases):,} of {count:,} phases; a larger smooth "
+                "gives fewer."
+            )
+    predictor = Predictor(
+        features=features,
+        centers=fitted.found.centers.tolist(),
+        method=request.method,
+        missing=request.missing,
+        variance=result.inertia / (prepared.rows * len(features.names)),
+        dataset_columns=[column.name for column in dataset.columns],
+    )
+    return Outcome(result, predictor, labelling.draw())
+
+
+def _result(
+    features: Features, fitted: Fitted, labelling: Labelling, selection: Selection
+) -> Result:
+    found, sizes, typical = fitted.found, fitted.sizes, labelling.typical.members
+    centers = features.to_user_units(found.centers)
+    return Result(
+        k=len(sizes),
+        columns=features.names,
+        centers=centers,
+        sizes=sizes,
+        inertia=labelling.inertia,
+        iterations=found.iterations,
+        rows_dropped=labelling.rows - labelling.kept,
+        warnings=fitted.warnings,
+        left_out=selection.left_out,
+        id_column=selection.id_column,
+        device=fitted.device,
+        means=features.means,
+        stds=features.stds,
+        clusters=[profile(i, c, sizes, features, typical[i]) for i, c in enumerate(centers)],
+        mins=None if found.mins is None else features.to_user_units(found.mins),
+        maxs=None if found.maxs is None else features.to_user_units(found.maxs),
+        scores=fitted.scores,
+    )
+
+
+def _choices(request: ClusteringRequest, selection: Selection) -> list[str]:
+    """What was decided for the user, who would not otherwise expect it."""
+    if request.columns is not None:
+        return selection.warnings
+    by_reason: dict[str, list[str]] = {}
+    for each in selection.left_out:
+        by_reason.setdefault(each.reason, []).append(repr(each.column))
+    return selection.warnings + [
+        f"Left out {', '.join(names[:20])}{' and others' * (len(names) > 20)}: "
+        f"{reason.replace('it ', 'each ', 1) if len(names) > 1 else reason}."
+        for reason, names in by_reason.items()
+    ]

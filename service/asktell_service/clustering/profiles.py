@@ -1,0 +1,78 @@
+"""What sets each cluster apart, and its most typical rows."""
+
+import numpy as np
+import pyarrow as pa
+
+from asktell_service.clustering.features import Features
+from asktell_service.clustering.shapes import Member, Profile, Trait
+from asktell_service.tables.batches import row_values
+
+TYPICAL_ROWS = 5
+_SHOWN_COLUMNS = 32
+_TRAITS = 5
+_NOTABLE = 0.4  # stds from the overall mean
+
+
+class TypicalRows:
+    """Keeps each cluster's rows nearest its centre, as the batches go by."""
+
+    def __init__(self, k: int, features: Features) -> None:
+        shown = features.inputs[:_SHOWN_COLUMNS]
+        self._kinds = {c.name: "number" if c.categories is None else "text" for c in shown}
+        self._to_beat = np.full(k, np.inf)
+        self.members: list[list[Member]] = [[] for _ in range(k)]
+
+    def add(self, batch: pa.RecordBatch, labelled: pa.RecordBatch, first_row: int) -> None:
+        """`labelled` has the batch's labels, distances and ids; a dropped row's distance is NaN."""
+        labels, distances = labelled["label"].to_numpy(), labelled["distance"].to_numpy()
+        near = np.flatnonzero(distances < self._to_beat[labels])
+        near = near[np.lexsort((distances[near], labels[near]))]
+        rank = np.arange(len(near)) - np.searchsorted(labels[near], labels[near])
+        near = near[rank < TYPICAL_ROWS]
+        values = row_values(batch.take(near), self._kinds)
+        for row, found, cells in zip(near, labelled.take(near).to_pylist(), values, strict=True):
+            members = self.members[found["label"]]
+            members.append(
+                Member(
+                    row=first_row + row,
+                    id=found.get("id"),
+                    distance=found["distance"],
+                    values=cells,
+                )
+            )
+            members.sort(key=lambda member: member.distance)
+            del members[TYPICAL_ROWS:]
+            if len(members) == TYPICAL_ROWS:
+                self._to_beat[found["label"]] = members[-1].distance
+
+
+def profile(
+    cluster: int, center: list[float], sizes: list[int], features: Features, typical: list[Member]
+) -> Profile:
+    stds = np.array(features.stds)
+    deviations = (np.array(center) - features.means) / np.where(stds > 0, stds, np.inf)
+    traits = [
+        Trait(
+            column=features.names[i],
+            value=center[i],
+            overall=features.means[i],
+            deviation=deviations[i],
+        )
+        for i in np.argsort(-np.abs(deviations), kind="stable")[:_TRAITS]
+    ]
+    plain = {each.name for each in features.inputs if each.categories is None}
+    notable = [trait for trait in traits if abs(trait.deviation) >= _NOTABLE]
+    words = [_describe(trait, trait.column in plain) for trait in notable[:3]]
+    return Profile(
+        cluster=cluster,
+        size=sizes[cluster],
+        share=sizes[cluster] / sum(sizes),
+        summary=", ".join(words) or "near the average",
+        traits=traits,
+        typical=typical,
+    )
+
+
+def _describe(trait: Trait, is_number: bool) -> str:
+    above, below = ("high", "low") if is_number else ("often", "seldom")
+    return f"{above if trait.deviation > 0 else below} {trait.column}"

@@ -1,0 +1,96 @@
+"""A finished job's labels: all of them, or one cluster's rows."""
+
+import csv
+import io
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import orjson
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from asktell_service.clustering.jobs import finished
+from asktell_service.clustering.service import Service
+from asktell_service.clustering.shapes import Description, Values
+from asktell_service.clustering.sources import StoredRows, open_source
+from asktell_service.errors import NotFound, Refusal
+from asktell_service.store.clustering import datasets
+from asktell_service.tables.batches import row_values
+from asktell_service.tables.export import FORMULA, safe_cell
+
+
+class Labels:
+    """Streams a chunk at a time, and holds no transaction in between."""
+
+    def __init__(self, service: Service, name: str) -> None:
+        self._service = service
+        self._job, text = finished(service, name, "result")
+        self._result = orjson.loads(text)
+        rows = sum(self._result["sizes"]) + self._result["rows_dropped"]
+        self._stored = StoredRows(service.database, str(self._job.run), rows)
+
+    def as_json(self) -> Iterator[bytes]:
+        opening = b'{"labels":['
+        for batch in self._stored.batches():
+            labels = orjson.dumps(batch["label"].to_numpy(), option=orjson.OPT_SERIALIZE_NUMPY)
+            yield opening + labels[1:-1]
+            opening = b","
+        yield b"]}"
+
+    def as_csv(self) -> Iterator[bytes]:
+        header = io.StringIO()
+        id_column = self._result["id_column"]
+        csv.writer(header, lineterminator="\n").writerow([safe_cell(id_column or "row"), "cluster"])
+        yield header.getvalue().encode()
+        row = 0
+        for batch in self._stored.batches():
+            ids = _safe_cells(batch["id"]) if id_column else np.arange(row, row + len(batch))
+            text = io.BytesIO()
+            lines = pa.record_batch([ids, batch["label"]], ["id", "label"])
+            pa.csv.write_csv(lines, text, pa.csv.WriteOptions(include_header=False))
+            yield text.getvalue()
+            row += len(batch)
+
+    def members(self, cluster: int, first_row: int, limit: int) -> list[dict[str, Any]]:
+        """A cluster's rows in the order of the dataset, from `first_row` on."""
+        if cluster >= self._result["k"]:
+            raise NotFound(f"there is no cluster {cluster}: the last is {self._result['k'] - 1}")
+        members: list[dict[str, Any]] = []
+        for batch in self._stored.batches(first_row):
+            rows = np.flatnonzero(batch["label"].to_numpy() == cluster)[: limit - len(members)]
+            members += [
+                {"row": first_row + row, "id": found.get("id"), "distance": found["distance"]}
+                for row, found in zip(rows.tolist(), batch.take(rows).to_pylist(), strict=True)
+            ]
+            first_row += len(batch)
+            if len(members) == limit:
+                break
+        values = self._values([member["row"] for member in members]) or [None] * len(members)
+        return [member | {"values": row} for member, row in zip(members, values, strict=True)]
+
+    def _values(self, rows: list[int]) -> list[Values] | None:
+        """None once the dataset is gone, or its file has changed."""
+        with self._service.database.read() as connection:
+            row = datasets.find(connection, orjson.loads(self._job.request)["dataset"])
+        if row is None or row.uid != self._job.dataset_uid:
+            return None
+        dataset = Description.model_validate_json(row.description)
+        try:
+            source = open_source(self._service, row.uid, dataset)
+        except Refusal:
+            return None
+        kinds: dict[str, str] = {column.name: column.kind for column in dataset.columns}
+        values: list[Values] = []
+        while len(values) < len(rows):
+            wanted = np.array(rows[len(values) :]) - rows[len(values)]
+            batch = next(source.batches(rows[len(values)]))
+            values += row_values(batch.take(wanted[wanted < len(batch)]), kinds)
+        return values
+
+
+def _safe_cells(words: pa.Array) -> pa.Array:
+    """`safe_cell` for a whole column, except that negative numbers stay numbers."""
+    guarded = pc.replace_substring_regex(words, FORMULA, r"'\1", max_replacements=1)
+    return pc.if_else(pc.match_substring_regex(words, r"^-[0-9]+(\.[0-9]+)?$"), words, guarded)

@@ -1,0 +1,1 @@
+"""Datasets, clustering jobs, and the chunks that hold their rows and labels."""
