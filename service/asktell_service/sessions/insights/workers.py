@@ -1,0 +1,85 @@
+"""Who has been working on a session lately, judged by its latest trials."""
+
+import statistics
+from collections import Counter, defaultdict
+from typing import Literal
+
+from pydantic import BaseModel, Field
+
+from asktell_service.sessions.draft import Draft
+from asktell_service.store import insights
+from asktell_service.store.insights import Errand
+
+_TRIALS = 1_000
+# A worker is missed after this many of its usual trials, but no sooner than this many seconds.
+_PATIENCE_TRIALS = 5
+_PATIENCE_SECONDS = 30.0
+
+State = Literal["silent", "working", "idle"]
+
+
+class Worker(BaseModel):
+    """Its counts cover the session's latest 1,000 trials."""
+
+    name: str | None = Field(description="Null stands for all workers that gave no name.")
+    state: State = Field(description="`silent`: it took a trial and has not been heard from.")
+    quiet_seconds: float = Field(description="Since its last ask, tell or heartbeat.")
+    trial_seconds: float | None = Field(description="The median time from ask to tell.")
+    pending: int
+    complete: int
+    failed: int
+    expired: int
+
+
+class Workers(BaseModel):
+    workers: list[Worker] = Field(description="Silent ones first, then working, then idle.")
+
+
+def workers(draft: Draft) -> Workers:
+    by_name = defaultdict(list)
+    for errand in insights.errands(draft.connection, draft.row.id, _TRIALS):
+        by_name[errand.worker].append(errand)
+    found = [_worker(draft, name, errands) for name, errands in by_name.items()]
+    order = ["silent", "working", "idle"]
+    return Workers(workers=sorted(found, key=lambda w: (order.index(w.state), w.name or "")))
+
+
+def _worker(draft: Draft, name: str | None, errands: list[Errand]) -> Worker:
+    counts = Counter(errand.status for errand in errands)
+    durations = [
+        errand.finished_at - errand.created_at
+        for errand in errands
+        if errand.finished_at and errand.status != "expired"
+    ]
+    usual = statistics.median(durations) if durations else None
+    latest = max(errands, key=lambda errand: _last_heard(draft, errand))
+    quiet = max(0.0, draft.now - _last_heard(draft, latest))
+
+    patience = draft.row.lease_seconds / 2 if usual is None else _PATIENCE_TRIALS * usual
+    recent = quiet < max(patience, _PATIENCE_SECONDS)
+    state: State = "idle"
+    if counts["pending"]:
+        state = "working" if recent else "silent"
+    elif _abandoned(latest):
+        state = "silent"
+    elif quiet < _PATIENCE_SECONDS and draft.row.status == "running":
+        state = "working"
+    return Worker(
+        name=name,
+        state=state,
+        quiet_seconds=quiet,
+        trial_seconds=usual,
+        **{status: counts[status] for status in ("pending", "complete", "failed", "expired")},
+    )
+
+
+def _abandoned(errand: Errand) -> bool:
+    """Its lease ran out, as opposed to its being handed back."""
+    return errand.status == "expired" and (errand.finished_at or 0) >= (errand.expires_at or 0)
+
+
+def _last_heard(draft: Draft, errand: Errand) -> float:
+    if errand.finished_at and not _abandoned(errand):
+        return errand.finished_at
+    renewed = (errand.expires_at or 0) - draft.row.lease_seconds
+    return max(errand.created_at, renewed)

@@ -1,0 +1,62 @@
+"""SQL behind the dashboard: a bounded number of a session's trials, each found by an index."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from sqlalchemy import Connection, Select, select
+
+from asktell_service.store.tables import trials, vectors
+
+
+class Result(NamedTuple):
+    """The fields are explained on `TrialRow`."""
+
+    sequence: int
+    id: int
+    finished_at: float
+    value: float | None
+    violation: float | None
+    best_value: float | None
+    spread: float | None
+
+
+class Errand(NamedTuple):
+    """Who had a trial, and what became of it."""
+
+    id: int
+    worker: str | None
+    status: str
+    created_at: float
+    expires_at: float | None
+    finished_at: float | None
+
+
+def results(connection: Connection, session_id: int, sequences: Sequence[int]) -> list[Result]:
+    """The results with these sequence numbers, in the order that they came."""
+    query = _select(Result._fields, session_id).where(trials.c.sequence.in_(sequences))
+    return sorted(Result(*row) for row in connection.execute(query))
+
+
+def user_values(connection: Connection, session_id: int, ids: Sequence[int]) -> dict[int, bytes]:
+    """The values of those of these trials that still have them."""
+    query = select(vectors.c.trial_id, vectors.c.user_values).filter_by(session_id=session_id)
+    rows = connection.execute(query.where(vectors.c.trial_id.in_(ids)))
+    return {row.trial_id: row.user_values for row in rows}
+
+
+def errands(connection: Connection, session_id: int, limit: int) -> list[Errand]:
+    """The latest trials that were asked for, and as many of those that are still out."""
+    every = _select(Errand._fields, session_id).add_columns(trials.c.seed)
+    latest = every.order_by(trials.c.id.desc()).limit(limit)
+    out = latest.where(trials.c.status == "pending")
+    rows = [*connection.execute(latest), *connection.execute(out)]
+    return list({Errand(*fields) for *fields, seed in rows if seed is not None})
+
+
+def errors(connection: Connection, session_id: int, ids: Sequence[int]) -> list[str]:
+    query = _select(["error"], session_id).where(trials.c.id.in_(ids))
+    return [error for error in connection.scalars(query) if error]
+
+
+def _select(names: Sequence[str], session_id: int) -> Select:
+    return select(*(trials.c[name] for name in names)).filter_by(session_id=session_id)
