@@ -1,0 +1,81 @@
+// One clustering: its progress while it runs, and then its groups.
+import { download, get, pathOf, send } from "../api.js";
+import { h, show } from "../dom.js";
+import { count, percent, plural } from "../format.js";
+import { chart, draw } from "../plot.js";
+import { badge, bar, button, card, note } from "../widgets.js";
+import { groupColour, groupMap, profiles, scores } from "./charts.js";
+
+const MOST_GROUPS_LISTED = 60;
+
+export function clusteringPage({ name, refresh }) {
+  const path = pathOf("clusterings", name);
+  const header = h("div.row.apart");
+  const body = h("div.stack");
+  let drawn = false;
+
+  const actions = (job) => [
+    h("a", { href: `#/datasets/${job.dataset}` }, "Try other settings"),
+    job.result && button("Download labels", () => download(`${path}/labels?format=csv`, `${name}-labels.csv`)),
+    unfinished(job) && button("Cancel", () => send("POST", `${path}/cancel`).then(refresh)),
+  ];
+
+  return {
+    element: h("div.stack", header, body),
+    async load(reveal) {
+      if (drawn) return;
+      const job = await get(path);
+      const title = h("div", h("div.row", h("h1", job.name), badge(job.status)), h("p.muted", summary(job)));
+      show(header, title, h("div.row", actions(job)));
+      if (!job.result) return show(body, state(job));
+      const map = await get(`${path}/map`);
+      reveal();
+      await showResult(body, job.result, map);
+      drawn = true;
+    },
+  };
+}
+
+const unfinished = (job) => job.status === "queued" || job.status === "running";
+
+function summary({ dataset, result }) {
+  if (!result) return `From ${dataset}`;
+  const rows = result.sizes.reduce((sum, size) => sum + size, 0);
+  return `${plural(result.k, "group")} in ${plural(rows, "row")} of ${dataset}`;
+}
+
+function state(job) {
+  if (!unfinished(job)) return note(job.error ?? "This job was cancelled.", "warning");
+  const title = job.status === "queued" ? "Waiting for its turn" : "Finding groups";
+  return card({ title, hint: `${job.stage ?? ""} ${percent(job.progress)}` }, bar(job.progress, "Progress"));
+}
+
+async function showResult(body, result, map) {
+  const mapChart = chart("Map of the groups", "tall");
+  const profileChart = chart("Profiles of the groups", "tall");
+  const scoreChart = result.scores && chart("Score of each number of groups", "small");
+  show(
+    body,
+    result.warnings.map((warning) => note(warning, "warning")),
+    h("div.tiles", result.clusters.slice(0, MOST_GROUPS_LISTED).map(groupCard)),
+    result.k > MOST_GROUPS_LISTED && note(`These are the ${MOST_GROUPS_LISTED} largest groups. The labels cover all.`),
+    card({ title: "Map", hint: "Rows that are alike lie close together. Large tables show a sample." }, mapChart),
+    card({ title: "Profiles", hint: "Each group's average: orange is above the table's, blue below." }, profileChart),
+    scoreChart && card({ title: `Why ${result.k}?`, hint: "A higher score means more distinct groups." }, scoreChart),
+  );
+  await draw(mapChart, groupMap(map, result.k));
+  await draw(profileChart, profiles(result));
+  if (scoreChart) await draw(scoreChart, scores(result));
+}
+
+function groupCard(group) {
+  const dot = h("span", { "aria-hidden": "true" }, "● ");
+  dot.style.color = groupColour(group.cluster);
+  const typical = group.typical.slice(0, 3).map(({ id, row }) => id ?? `row ${row}`);
+  return h(
+    "section.card.stack.tight",
+    h("div.row.apart", h("h2", dot, `Group ${group.cluster}`), h("span.muted", `${count(group.size)} · ${percent(group.share)}`)),
+    h("p", group.summary),
+    h("p.muted", `Typical: ${typical.join(", ")}`),
+  );
+}

@@ -1,0 +1,43 @@
+// Numbers, times and parameter values as people read them.
+
+export const NOTHING = "–";
+
+export function number(value, digits = 4) {
+  if (value === null || value === undefined) return NOTHING;
+  if (Number.isSafeInteger(value)) return String(value);
+  const size = Math.abs(value);
+  if (size < 1e-4 || size >= 1e9) return value.toExponential(2);
+  return size >= 10 ** digits ? value.toFixed(0) : String(Number(value.toPrecision(digits)));
+}
+
+export const count = (value) => value.toLocaleString("en");
+export const plural = (value, noun) => `${count(value)} ${noun}${value === 1 ? "" : "s"}`;
+export const percent = (share) => `${Math.round(100 * share)}%`;
+
+export function ago(seconds) {
+  if (seconds < 10) return "just now";
+  if (seconds < 60) return `${10 * Math.floor(seconds / 10)} s ago`;
+  if (seconds < 3600) return `${Math.floor(seconds / 60)} min ago`;
+  if (seconds < 2 * 86400) return `${Math.floor(seconds / 3600)} h ago`;
+  return `${Math.floor(seconds / 86400)} days ago`;
+}
+
+export function moment(time) {
+  if (!time) return NOTHING;
+  return new Date(time).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" });
+}
+
+export function range({ low = null, high = null }) {
+  if (low === null) return high === null ? "any" : `at most ${number(high)}`;
+  return high === null ? `at least ${number(low)}` : `${number(low)} to ${number(high)}`;
+}
+
+/** A parameter's value on one line. */
+export function parameter(value, digits = 4) {
+  if (typeof value === "number") return number(value, digits);
+  if (value === undefined) return NOTHING;
+  if (value?.layers) return `policy, ${plural(value.layers.length, "layer")}`;
+  if (!Array.isArray(value)) return String(value);
+  const all = value.flat(Infinity);
+  return all.length > 4 ? plural(all.length, "number") : all.map((x) => number(x, 3)).join(", ");
+}

@@ -1,0 +1,44 @@
+// The best and the typical value over trials.
+import { h } from "../dom.js";
+import { chart, draw } from "../plot.js";
+import { card, checkbox, empty } from "../widgets.js";
+
+export function progressCard() {
+  const plot = chart("Best and smoothed value over trials");
+  const waiting = empty("The chart starts with the first complete trial.");
+  const toggle = checkbox({ onchange: () => redraw((chosen = true)) }, "Log scale");
+  const logScale = toggle.querySelector("input");
+  let chosen = false;
+  let points = [];
+  const redraw = () => draw(plot, figure(points, logScale.checked && !toggle.hidden));
+  return {
+    element: card({ title: "Progress", tools: toggle }, h("div", waiting, plot)),
+    async update({ progress }) {
+      points = progress.points;
+      const values = points.flatMap((point) => [point.best, point.median]).filter((value) => value !== null);
+      waiting.hidden = values.length > 0;
+      plot.hidden = !waiting.hidden;
+      toggle.hidden = plot.hidden || Math.min(...values) <= 0;
+      if (!chosen) logScale.checked = wantsLogScale(values);
+      if (!plot.hidden) await redraw();
+    },
+  };
+}
+
+export const wantsLogScale = (values) => Math.min(...values) > 0 && Math.max(...values) > 300 * Math.min(...values);
+
+const figure = (points, log) => (colours) => {
+  const x = points.map((point) => point.result);
+  const mode = points.length < 3 ? "lines+markers" : "lines";
+  const line = (name, key, style) => ({ name, x, y: points.map((point) => point[key]), mode, line: style });
+  const edge = { mode: "lines", hoverinfo: "skip", connectgaps: true };
+  const data = [
+    { ...line("", "low", { width: 0 }), ...edge, showlegend: false },
+    { ...line("Middle half", "high", { width: 0 }), ...edge, fill: "tonexty", fillcolor: `${colours.accent}26` },
+    line("Smoothed", "smoothed", { color: colours.accent, width: 2 }),
+    line("Best seen", "best", { color: colours.best, width: 2.5, shape: "hv" }),
+  ];
+  const yaxis = { title: { text: "Value" }, type: log ? "log" : "linear", hoverformat: ".4~g" };
+  const xaxis = { title: { text: "Results" }, hoverformat: ",d" };
+  return { data, layout: { xaxis, yaxis, showlegend: true, hovermode: "x unified", uirevision: yaxis.type } };
+};

@@ -1,0 +1,50 @@
+// The recommended curves and arrays, drawn as lines and surfaces.
+import { h, show } from "../dom.js";
+import { chart, discardCharts, draw } from "../plot.js";
+import { card } from "../widgets.js";
+
+const MOST_SHAPES = 12;
+
+export function shapesCard() {
+  const tiles = h("div.tiles");
+  const element = card({ title: "Recommended curves and arrays", hint: "A dotted line is where you started." }, tiles);
+  let plots = new Map();
+  return {
+    element,
+    async update({ session, best }) {
+      const params = best.recommended?.params ?? {};
+      const names = Object.keys(params).filter((name) => Array.isArray(params[name])).slice(0, MOST_SHAPES);
+      element.hidden = names.length === 0;
+      if (String(names) !== String([...plots.keys()])) {
+        discardCharts(tiles);
+        tiles.replaceChildren();
+        plots = new Map(names.map((name) => [name, chart(`Recommended ${name}`, "small")]));
+        show(tiles, names.map((name) => h("div", h("h3", name), plots.get(name))));
+      }
+      for (const [name, plot] of plots) {
+        const figure = Array.isArray(params[name][0]) ? surface : line;
+        await draw(plot, figure(params[name], best.start?.params?.[name], session.space[name]));
+      }
+    },
+  };
+}
+
+const line = (values, start, spec) => (colours) => {
+  const shape = spec.interpolation === "nearest" ? "hvh" : "linear";
+  const mode = values.length > 30 ? "lines" : "lines+markers";
+  const before = start && { name: "Start", y: start, mode: "lines", line: { color: colours.muted, dash: "dot", shape } };
+  const now = { name: "Recommended", y: values, mode, line: { color: colours.accent, shape } };
+  const xaxis = { dtick: values.length < 12 ? 1 : undefined };
+  return { data: [before, now].filter(Boolean), layout: { xaxis, yaxis: { hoverformat: ".4~g" }, hovermode: "x unified" } };
+};
+
+/** With more than two axes, the first runs down the side and the others are laid end to end. */
+const surface = (values) => () => {
+  const z = values.map((row) => row.flat(Infinity));
+  const heatmap = { type: "heatmap", z, colorscale: "Viridis", colorbar: { thickness: 10, outlinewidth: 0 } };
+  const axis = (length) => ({ showgrid: false, dtick: length < 12 ? 1 : undefined });
+  return {
+    data: [{ ...heatmap, hovertemplate: "[%{y}][%{x}] = %{z:.4~g}<extra></extra>" }],
+    layout: { xaxis: axis(z[0].length), yaxis: { ...axis(z.length), autorange: "reversed" } },
+  };
+};
