@@ -142,7 +142,8 @@ class Driver:
 
     def _failing(self) -> bool:
         patience = _PATIENCE_AFTER_SUCCESS if self._succeeded else 1
-        return self._errors_in_a_row >= max(1, patience * self._failure_limit)
+        untold = sum("error" in result for result in self._results)
+        return self._errors_in_a_row + untold >= max(1, patience * self._failure_limit)
 
     def _failure(self) -> ObjectiveError:
         count = self._errors_in_a_row

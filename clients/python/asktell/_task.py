@@ -82,7 +82,10 @@ class ShippedTask:
 
 
 def _describe(error: BaseException) -> str:
-    """The error first, for lists that show one line; then the user's part of the traceback."""
-    users_frames = error.__traceback__ and error.__traceback__.tb_next
-    summary = "".join(traceback.format_exception_only(error))
-    return (summary + "".join(traceback.format_tb(users_frames))).rstrip()
+    """The error first, for lists that show one line; then the user's frames, innermost first."""
+    lines = ["".join(traceback.format_exception_only(error)).rstrip()]
+    for frame in traceback.extract_tb(error.__traceback__)[:0:-1]:
+        lines.append(f"  at {frame.filename}:{frame.lineno} in {frame.name}")
+    if error.__cause__:
+        lines.append(f"caused by {error.__cause__!r}")
+    return "\n".join(lines)

@@ -202,7 +202,7 @@ def _retry_after(response: Response) -> float:
 
 def _target(path: str, query: Query) -> str:
     given = {name: value for name, value in (query or {}).items() if value is not None}
-    return f"{path}?{urlencode(given, errors='replace')}" if given else path
+    return f"{path}?{urlencode(given, doseq=True, errors='replace')}" if given else path
 
 
 def _rewindable(source: File, stack: ExitStack) -> IO[bytes]:

@@ -1,7 +1,7 @@
 """The demo's game: duels between three classes, a thousand at a time.
 
 Two fighters start some way apart. Each advances until the other is in reach, then attacks on a
-cooldown. An attack may be dodged or be critical, and armour softens all but magic.
+cooldown. A blow may be critical; unless it is magic, it may also be dodged, and armour softens it.
 """
 
 from dataclasses import dataclass, replace
@@ -10,9 +10,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-_MOST_ATTACKS = 48
+_MOST_ATTACKS = 32
 _CRITICAL_CHANCE = 0.15
-_DODGE_CHANCE = 0.1
 
 
 @dataclass(frozen=True)
@@ -23,14 +22,14 @@ class Fighter:
     reach: float  # metres
     speed: float  # metres a second
     armour: float = 0.0
-    dodge: float = _DODGE_CHANCE
+    dodge: float = 0.0
     magic: bool = False
 
 
 ROSTER = {
-    "knight": Fighter(health=200, damage=22, cooldown=1.2, reach=2, speed=4, armour=0.4),
-    "archer": Fighter(health=140, damage=12, cooldown=0.9, reach=25, speed=5, dodge=0.25),
-    "mage": Fighter(health=110, damage=34, cooldown=2.0, reach=16, speed=3, magic=True),
+    "knight": Fighter(health=150, damage=28, cooldown=1.2, reach=2, speed=4, armour=0.5),
+    "archer": Fighter(health=130, damage=12, cooldown=0.9, reach=25, speed=5, dodge=0.45),
+    "mage": Fighter(health=130, damage=32, cooldown=2.0, reach=10, speed=3, magic=True),
 }
 MATCHUPS = (("knight", "archer"), ("archer", "mage"), ("mage", "knight"))
 
@@ -62,9 +61,10 @@ def _time_to_kill(
     together = np.maximum(distance - longer, 0) / (attacker.speed + target.speed)
     alone = np.maximum(np.minimum(distance, longer) - attacker.reach, 0) / attacker.speed
 
+    dodge, armour = (0.0, 0.0) if attacker.magic else (target.dodge, target.armour)
     rolls = dice.random((len(distance), _MOST_ATTACKS), dtype=np.float32)
-    blows = (rolls > target.dodge).astype(np.int8) + (rolls > 1 - _CRITICAL_CHANCE)
-    damage = attacker.damage * (1 if attacker.magic else 1 - target.armour)
+    blows = (rolls > dodge).astype(np.int8) + (rolls > 1 - _CRITICAL_CHANCE)
+    damage = attacker.damage * (1 - armour)
     toughness = target.health / damage * dice.uniform(0.8, 1.2, (len(distance), 1))
     attacks = np.count_nonzero(blows.cumsum(axis=1) < toughness, axis=1)
     return together + alone + (attacks + dice.random(len(distance))) * attacker.cooldown

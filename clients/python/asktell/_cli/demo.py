@@ -17,21 +17,20 @@ from asktell._progress import Display
 from asktell._session import Session
 
 SPACE: dict[str, dict[str, Any]] = {
-    "knight.damage": Float(12, 36, step=0.1, start=22),
-    "knight.armour": Float(0.1, 0.6, step=0.01, start=0.4),
-    "archer.damage": Float(8, 24, step=0.1, start=12),
-    "mage.damage": Float(18, 50, step=0.1, start=34),
-    "mage.health": Int(90, 190, start=110),
+    "knight.damage": Float(18, 36, step=0.1, start=28),
+    "knight.armour": Float(0.1, 0.6, step=0.01, start=0.5),
+    "archer.damage": Float(10, 20, step=0.1, start=12),
+    "mage.damage": Float(24, 48, step=0.1, start=32),
 }
 _FAIR = {"low": 0.45, "high": 0.55}
 GOALS: dict[str, dict[str, float]] = {
     "knight_beats_archer": _FAIR,
     "archer_beats_mage": _FAIR,
     "mage_beats_knight": _FAIR,
-    "seconds": {"low": 8, "high": 12},
+    "seconds": {"low": 6, "high": 10},
 }
 _WORKERS = 4
-_TRIALS = 400
+_TRIALS = 300
 _CHECK_DUELS = 20_000
 
 

@@ -4,6 +4,7 @@ import codecs
 import datetime
 import re
 import tomllib
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,7 @@ _MARKS = (
     (codecs.BOM_UTF16_BE, "utf-16"),
 )
 _HINTS = (
+    ("^```", "remove the Markdown fence"),
     ("[“”‘’]", "use straight quotes"),
     ("[\u00a0\u200b\u202f\u3000\ufeff]", "it holds an invisible character or an unusual space"),
     ("[−–]", "use a plain minus sign"),
@@ -43,6 +45,9 @@ def read_session_file(path: Path) -> dict[str, Any]:
     except RecursionError:
         raise AskTellError(f"{path} is nested too deeply") from None
     _refuse_dates(path, body)
+    for section in ("space", "goals"):
+        if isinstance(body.get(section), dict):
+            body[section] = dict(_by_dotted_name(path, section, body[section]))
     body.setdefault("name", re.sub(r"[^\w.-]+", "-", path.stem, flags=re.A).strip("-._") or "run")
     return body
 
@@ -63,6 +68,22 @@ def _hint(text: str, error: tomllib.TOMLDecodeError) -> str:
     place = re.search(r"at line (\d+)", str(error))
     line = text.split("\n")[int(place[1]) - 1 if place else -1]
     return next((f"; {hint}" for pattern, hint in _HINTS if re.search(pattern, line)), "")
+
+
+def _by_dotted_name(
+    path: Path, section: str, table: dict[str, Any], prefix: str = ""
+) -> Iterator[tuple[str, Any]]:
+    """To TOML, boss.health without quotes is a table in a table; to its author it is one name."""
+    for name, entry in table.items():
+        if not isinstance(entry, dict):
+            raise AskTellError(
+                f"{path}: {section}.{name} must be a table such as {{ low = 0, ... }}; "
+                "if it is a field of the session, move it above the first [section]"
+            )
+        if entry and all(isinstance(child, dict) for child in entry.values()):
+            yield from _by_dotted_name(path, section, entry, f"{prefix}{name}.")
+        else:
+            yield prefix + name, entry
 
 
 def _refuse_dates(path: Path, node: Any, where: str = "") -> None:

@@ -1,0 +1,31 @@
+import json
+import re
+import runpy
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from asktell import Client
+from tests.support.sdk import ASKTELL, finished
+from tests.support.servers import unique
+
+EXAMPLES = Path(__file__).parents[2] / "examples"
+
+
+def test_the_acrobot_controller_swings_up_in_fresh_episodes(server):
+    tune = runpy.run_path(str(EXAMPLES / "acrobot.py"))["tune"]
+    assert tune(Client(server.url), unique(), seed=0) > -110
+
+
+def test_the_shell_script_is_tuned_with_no_server_by_the_command_in_its_file(tmp_path):
+    shutil.copytree(EXAMPLES / "shell", tmp_path, dirs_exist_ok=True)
+    arguments = re.search("asktell (run .*)", (tmp_path / "jump.toml").read_text())[1].split()
+    run = finished([*ASKTELL, *arguments], tmp_path)
+    assert run.stdout.count(" met") == 3, run.stdout + run.stderr
+
+    best = json.loads(finished([*ASKTELL, "best", "--json"], tmp_path).stdout)
+    values = [str(best[name]) for name in ("gravity", "impulse", "fall_boost")]
+    jump = json.loads(subprocess.check_output([tmp_path / "jump.sh", *values]))
+    assert jump["height"] == pytest.approx(3.2, abs=0.1001)
