@@ -12,6 +12,8 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 Array = NDArray[Any]
 
+_HUGE_PAGE = 1 << 21
+
 
 def numbers(values: Array, name: str) -> Array:
     """Return `values` if they are booleans, integers or floats of at most 64 bits."""
@@ -49,6 +51,16 @@ def as_input(values: ArrayLike, dtype: DTypeLike) -> Array:
     array = array.view() if array.flags.aligned else array.copy()
     array.flags.writeable = False
     return array
+
+
+def new_result(shape: tuple[int, ...], dtype: np.dtype) -> Array:
+    """As `np.empty`, but a large array starts on a huge page, which saves a thousand page faults."""
+    size = math.prod(shape) * dtype.itemsize
+    if size < 4 * _HUGE_PAGE:
+        return np.empty(shape, dtype)
+    memory = np.empty(size + 2 * _HUGE_PAGE, np.uint8)
+    start = -memory.ctypes.data % _HUGE_PAGE
+    return memory[start : start + size].view(dtype).reshape(shape)
 
 
 def native(dtype: np.dtype) -> np.dtype:

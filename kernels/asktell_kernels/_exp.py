@@ -5,7 +5,8 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from numba.extending import overload
+from llvmlite import ir
+from numba.extending import intrinsic, overload
 
 from asktell_kernels._scalar import muladd, scalar
 
@@ -24,6 +25,20 @@ def largest(values: Any) -> Any:
     return values.max()
 
 
+@intrinsic
+def larger(typing: Any, a: Any, b: Any) -> Any:
+    """The larger float. `x[i] = max(x[i], b)` becomes a masked store, which is slow on AMD."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        kind = args[0].type
+        declaration = ir.FunctionType(kind, [kind, kind])
+        return builder.call(
+            builder.module.declare_intrinsic("llvm.maxnum", [kind], declaration), args
+        )
+
+    return a(a, a), emit
+
+
 @overload(exp, jit_options=_OPTIONS)
 def _compile_exp(x: Any) -> Callable[[Any], Any]:
     real, whole = _types(x.bitwidth)
@@ -31,14 +46,17 @@ def _compile_exp(x: Any) -> Callable[[Any], Any]:
     digits, floor = info.nmant, real(math.log(info.smallest_normal))
     # Adding this leaves the nearest integer, biased as an exponent, in the lowest bits.
     rounder = real(1.5 * 2**digits + info.maxexp - 1)
-    series = tuple(real(1 / math.factorial(k)) for k in range(6 if digits < 32 else 12, -1, -1))
+    terms = tuple(real(1 / math.factorial(k)) for k in range(6 if digits < 32 else 12, -1, -1))
+    even, odd = terms[::2], terms[1::2]
 
     def compute(x: Any) -> Any:
         biased = muladd(x, 1 / math.log(2), rounder)
         n = biased - rounder
         rest = muladd(n, -_LN2_LOW, muladd(n, -_LN2_HIGH, x))  # x = n ln 2 + rest
         power = whole(real(biased).view(whole) << digits).view(real)
-        return real(0) if x < floor else _polynomial(series, rest) * power
+        square = rest * rest  # two short chains of products overlap; one long one cannot
+        series = muladd(_polynomial(odd, square), rest, _polynomial(even, square))
+        return real(0) if x < floor else series * power
 
     return compute
 

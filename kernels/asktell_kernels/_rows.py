@@ -11,7 +11,7 @@ from numba import types
 from numba.extending import intrinsic
 from numpy.typing import ArrayLike
 
-from asktell_kernels._arrays import Array, as_bits, as_input, native, numbers
+from asktell_kernels._arrays import Array, as_bits, as_input, native, new_result, numbers
 from asktell_kernels._compile import exact_kernel, inline
 from asktell_kernels._device import Device, as_array, as_output, gpu
 from asktell_kernels._threads import run_spans, thread_count
@@ -110,7 +110,7 @@ def _check_addable(source: Array, source_name: str, target: Array, target_name: 
 
 
 def _copy_rows(table: Array, ids: Array) -> Array:
-    out = np.empty(ids.shape + table.shape[1:], table.dtype)
+    out = new_result(ids.shape + table.shape[1:], table.dtype)
     source, target = as_bits(_readable(table, len(table))), as_bits(_matrix(out, ids.size))
     order = as_input(ids, np.int64).reshape(-1)
 

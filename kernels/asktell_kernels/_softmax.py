@@ -5,16 +5,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from asktell_kernels._arrays import Array, around_axis, checked_axis, floats
-from asktell_kernels._compile import kernel
+from asktell_kernels._arrays import Array, around_axis, checked_axis, floats, new_result
+from asktell_kernels._compile import inline, kernel
 from asktell_kernels._device import Device, as_array, gpu
-from asktell_kernels._exp import exp, largest
+from asktell_kernels._exp import exp, larger, largest
 from asktell_kernels._half import narrowed, widened
 from asktell_kernels._scalar import scalar
 from asktell_kernels._threads import run_spans
 
 _GRAIN = 1 << 17  # elements worth a thread
-_SHORT = 32  # narrower rows do not fill the vector lanes
+_SHORT = 48  # narrower rows do not fill the vector lanes
 _CHUNK = 1 << 14  # longer rows are reduced in pieces, which stay in the cache
 _LANES = 128  # softmaxes computed side by side
 _DEPTH = 64  # terms added before their sum moves to float64
@@ -30,7 +30,7 @@ def softmax(x: ArrayLike, axis: int = -1, *, device: Device = "cpu") -> Array:
     if device == "cuda":
         return gpu("softmax").softmax(x, axis)
     values = widened(x)
-    out = np.empty(x.shape, values.dtype)
+    out = new_result(x.shape, values.dtype)
     if x.size:
         shape = around_axis(x.shape, axis)
         _run(values.reshape(shape), out.reshape(shape))
@@ -124,13 +124,22 @@ def _short_rows(x: Any, out: Any) -> None:
     spare, totals = np.empty((2, _LANES), x.dtype), np.empty(_LANES)
     for first in range(0, len(x), _LANES):
         source, target = x[first : first + _LANES], out[first : first + _LANES]
-        for i in range(width):
-            for lane in range(len(source)):
-                tile[i, lane] = source[lane, i]
+        _transpose(source, tile, len(source), width)
         _side_by_side(tile, result, 0, len(source), spare, totals)
-        for i in range(width):
-            for lane in range(len(source)):
-                target[lane, i] = result[i, lane]
+        _transpose(result, target, width, len(source))
+
+
+@inline
+def _transpose(x: Any, out: Any, rows: int, columns: int) -> None:
+    """Four rows a turn, since one number a turn is mostly the cost of the loop."""
+    whole = rows & ~3
+    for i in range(0, whole, 4):
+        for j in range(columns):
+            for k in range(4):
+                out[j, np.uintp(i + k)] = x[np.uintp(i + k), j]
+    for i in range(whole, rows):
+        for j in range(columns):
+            out[j, i] = x[i, j]
 
 
 @kernel
@@ -151,7 +160,7 @@ def _side_by_side(x: Any, out: Any, first: int, lanes: int, spare: Any, totals: 
         shifts[lane], sums[lane], totals[lane] = -np.inf, 0, 0
     for i in range(len(x)):
         for lane in range(lanes):
-            shifts[lane] = max(shifts[lane], x[i, offset + lane])
+            shifts[lane] = larger(shifts[lane], x[i, offset + lane])
     for i in range(len(x)):
         for lane in range(lanes):
             term = exp(x[i, offset + lane] - _shift(shifts[lane]))

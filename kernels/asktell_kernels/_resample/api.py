@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
-from asktell_kernels._arrays import Array, floats, native, numbers
+from asktell_kernels._arrays import Array, floats, native, new_result, numbers
 from asktell_kernels._device import Device, as_array, as_output, gpu
 from asktell_kernels._half import narrowed, widened
 from asktell_kernels._resample import backward, forward
@@ -47,7 +47,7 @@ def resample(
     if device == "cuda":
         return gpu("resample").resample(x, size, mode, bool(align_corners), post, out)
     if out is None:
-        out = np.empty(shape, result)
+        out = new_result(shape, result)
     if out.size:
         dtype = result if copies else working_dtype(x.dtype, result)
         x = x.astype(dtype, copy=np.may_share_memory(x, out))
@@ -69,7 +69,7 @@ def resample_backward(
     if device == "cuda":
         return gpu("resample").resample_backward(grad, size, mode, bool(align_corners))
     values = widened(grad)
-    out = np.empty(grad.shape[: -len(size)] + size, values.dtype)
+    out = new_result(grad.shape[: -len(size)] + size, values.dtype)
     if out.size:
         backward.run(values, out, len(size), mode, align_corners)
     return narrowed(out, grad.dtype)

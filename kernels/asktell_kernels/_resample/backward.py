@@ -57,31 +57,48 @@ def _weight(taps: Any, output: Any, source: Any) -> Any:
 def _collect(
     grad: Any, out: Any, first: int, left: int, zs: Any, ys: Any, xs: Any, done: int, reach: int
 ) -> None:
-    """Sum the gradient rows that read each input row, then fold that sum to the input's width."""
+    """Sum the gradient rows that read each input row, and fold that sum to the input's width."""
     (z_starts, z_stops, z_taps), (y_starts, y_stops, y_taps) = zs, ys
-    depth, height, left = len(z_starts), len(y_starts), max(left, 0)
-    total = np.empty(len(xs.lower), out.dtype)
+    depth, height, lines = len(z_starts), len(y_starts), grad.reshape(-1, grad.shape[3])
+    total, folded = np.empty(len(xs.lower), out.dtype), np.empty(out.shape[1], out.dtype)
+    in_folded, low, high = -1, np.int64(xs.lower[0]), xs.upper[-1] + 1
     for row in range(len(out)):
         item, z = divmod((first + row) // height, depth)
         y = (first + row) % height
-        out[row, done:reach] = 0
-        if z_starts[z] == z_stops[z] or y_starts[y] == y_stops[y]:
-            continue
-        total[:] = 0
+        count = (z_stops[z] - z_starts[z]) * (y_stops[y] - y_starts[y])
+        out[row][done:reach] = 0
+        if count > 1:
+            total[:] = 0
         for plane in range(z_starts[z], z_stops[z]):
             for line in range(y_starts[y], y_stops[y]):
                 weight = _weight(z_taps, plane, z) * _weight(y_taps, line, y)
-                for i in range(len(total)):
-                    total[i] = muladd(weight, grad[item, plane, line, left + i], total[i])
-        _fold(total, out[row], xs.lower, xs.upper, xs.fraction)
+                name = (item * grad.shape[1] + plane) * grad.shape[2] + line
+                if count > 1:
+                    _add_scaled(total, weight, lines[name][left:])
+                elif weight == 1:
+                    _fold(lines[name][left:], out[row], xs)
+                else:  # after shrinking, neighbouring input rows have one reader between them
+                    if in_folded != name:
+                        in_folded, folded[low:high] = name, 0
+                        _fold(lines[name][left:], folded, xs)
+                    _add_scaled(out[row][low:high], weight, folded[low:high])
+        if count > 1:
+            _fold(total, out[row], xs)
 
 
 @inline
-def _fold(values: Any, out: Any, lower: Any, upper: Any, fraction: Any) -> None:
+def _add_scaled(total: Any, weight: Any, values: Any) -> None:
+    for i in range(len(total)):
+        total[i] = muladd(weight, values[i], total[i])
+
+
+@exact_kernel
+def _fold(values: Any, out: Any, taps: Any) -> None:
     """Add each value to its two taps. Runs with the same taps are summed in registers."""
+    lower, upper, fraction = taps
     zero, one = out.dtype.type(0), out.dtype.type(1)
     a, b, near, far = lower[0], upper[0], zero, zero
-    for i in range(len(values)):
+    for i in range(len(lower)):
         if lower[i] != a or upper[i] != b:
             out[a] += near
             out[b] += far

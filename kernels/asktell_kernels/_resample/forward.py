@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 
 from asktell_kernels._arrays import Array, as_bits, as_input, blocks
-from asktell_kernels._compile import exact_kernel, inline
+from asktell_kernels._compile import exact_kernel
+from asktell_kernels._resample.blend import blend, stretch
 from asktell_kernels._resample.steps import Step, bound_to, finish
 from asktell_kernels._resample.taps import Mode, Taps, axis_taps
-from asktell_kernels._scalar import muladd, scalar
+from asktell_kernels._scalar import scalar
 from asktell_kernels._threads import run_spans
 
 TILE = 1 << 14  # columns whose taps stay in the cache
@@ -67,21 +68,10 @@ def _fill(
         _blend_rows(x, out, first, left, zs, ys, xs, 1 << (keep - 1).bit_length())
 
 
-@scalar
-def _blend(a: Any, b: Any, fraction: Any) -> Any:
-    return muladd(fraction, b, (type(fraction)(1) - fraction) * a)
-
-
-@inline
-def _stretch(line: Any, out: Any, lower: Any, upper: Any, fraction: Any) -> None:
-    for i in range(len(lower)):
-        out[i] = _blend(line[lower[i]], line[upper[i]], fraction[i])
-
-
 @exact_kernel
 def _blend_lines(x: Any, out: Any, left: int, lower: Any, upper: Any, fraction: Any) -> None:
     for row in range(len(out)):
-        _stretch(x[row], out[row][left:], lower, upper, fraction)
+        stretch(x[row], out[row][left:], lower, upper, fraction)
 
 
 @exact_kernel
@@ -108,19 +98,19 @@ def _blend_rows(
             slots[corner] = slot = (line & (keep - 1)) * 2 + (plane & 1)
             if names[slot] != name:
                 names[slot] = name
-                _stretch(lines[name], kept[slot], lower, upper, fraction)
+                stretch(lines[name], kept[slot], lower, upper, fraction)
         a, b, down, deep = slots[0], slots[1], ys.fraction[y], zs.fraction[z]
         if corners == 2:
             for i in range(width):
-                out[row, left + i] = _blend(kept[a, i], kept[b, i], down)
+                out[row, left + i] = blend(kept[a, i], kept[b, i], down)
         else:
             c, d = slots[2], slots[3]
             for i in range(width):
                 near, far = (
-                    _blend(kept[a, i], kept[b, i], down),
-                    _blend(kept[c, i], kept[d, i], down),
+                    blend(kept[a, i], kept[b, i], down),
+                    blend(kept[c, i], kept[d, i], down),
                 )
-                out[row, left + i] = _blend(near, far, deep)
+                out[row, left + i] = blend(near, far, deep)
         item, z, y = _next_row(item, z, y, depth, height)
 
 

@@ -4,6 +4,7 @@ import dataclasses
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -93,9 +94,7 @@ def bound_to(step: Step, out: Array) -> Step:
     return dataclasses.replace(step, array=np.broadcast_to(array, out.shape))
 
 
-def finish(
-    values: Array, steps: Iterable[Step], out: Array, where: tuple[int | slice, ...]
-) -> None:
+def finish(values: Array, steps: Iterable[Step], out: Array, where: tuple[Any, ...]) -> None:
     """Run bound `steps` on a block while it is in the cache, and store it in `out[where]`."""
     with np.errstate(all="ignore"):
         for step in steps:

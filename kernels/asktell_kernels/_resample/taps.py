@@ -61,9 +61,8 @@ def _locate(
     real = fraction.dtype.type
     for y in range(len(lower)):
         p = min(max((slope * np.int32(y) + offset) / unit, 0.0), end)
-        if nearest:
-            p = np.floor(p + 0.5)
-        below, above = np.floor(p), np.ceil(p)
-        lower[y], upper[y] = np.int32(below), np.int32(above)
+        below = np.int32(p + 0.5 if nearest else p)
+        between = (p > below) & (not nearest)
+        lower[y], upper[y] = below, below + between
         # Rounded by way of its complement, so that the two weights sum to exactly 1.
-        fraction[y] = real(1) - real(above - p if above > below else 0.5)
+        fraction[y] = real(1) - real(1 - (p - below) if between else 0.5)
