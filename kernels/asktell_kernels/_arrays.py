@@ -54,7 +54,7 @@ def as_input(values: ArrayLike, dtype: DTypeLike) -> Array:
 
 
 def new_result(shape: tuple[int, ...], dtype: np.dtype) -> Array:
-    """As `np.empty`, but a large array starts on a huge page, which saves a thousand page faults."""
+    """As `np.empty`, but a large array starts on a huge page, which spares it page faults."""
     size = math.prod(shape) * dtype.itemsize
     if size < 4 * _HUGE_PAGE:
         return np.empty(shape, dtype)

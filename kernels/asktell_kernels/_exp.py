@@ -5,9 +5,9 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from llvmlite import ir
 from numba.extending import intrinsic, overload
 
+from asktell_kernels._llvm import call
 from asktell_kernels._scalar import muladd, scalar
 
 # ln 2 in two parts. The first has 9 significant bits, so its product with an exponent is exact.
@@ -28,15 +28,7 @@ def largest(values: Any) -> Any:
 @intrinsic
 def larger(typing: Any, a: Any, b: Any) -> Any:
     """The larger float. `x[i] = max(x[i], b)` becomes a masked store, which is slow on AMD."""
-
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        kind = args[0].type
-        declaration = ir.FunctionType(kind, [kind, kind])
-        return builder.call(
-            builder.module.declare_intrinsic("llvm.maxnum", [kind], declaration), args
-        )
-
-    return a(a, a), emit
+    return a(a, a), lambda context, builder, signature, args: call(builder, "maxnum", *args)
 
 
 @overload(exp, jit_options=_OPTIONS)

@@ -22,7 +22,6 @@ from asktell_kernels._threads import run_spans
 _GRAIN = 1 << 17
 _BLOCK = 1024
 _STATES = 1 << 32
-_NORMAL = (0x7B5D5F62, 0x546AB965)
 
 # sin(2πx) = x · Σ cₖ x²ᵏ and ln m = s · Σ cₖ s²ᵏ with s = (m − 1) / (m + 1); highest power first.
 _SINE = tuple(
@@ -120,13 +119,6 @@ def uniform(state: Any) -> Any:
 
 
 @scalar
-def gaussian(state: Any) -> Any:
-    """G: a standard normal float32, by Box and Muller's transform."""
-    u, turns = _gaussian_inputs(state)
-    return _radius(u) * _cos_of_turns(turns)
-
-
-@scalar
 def integer_between(state: Any, low: Any, high: Any) -> Any:
     """An integer in [low, high]. It takes at most 2²³ different values."""
     steps = np.int64(unit_float(uint32(state ^ 0x7D3B208A)) * float32(high - low + 1))
@@ -139,18 +131,12 @@ def uniform_at(seed: Any, i: Any) -> Any:
     return uniform(element_state(seed, i, 0x5F15554C, 0x242735E0))
 
 
-@scalar
-def normal_at(seed: Any, i: Any) -> Any:
-    """Element `i` of `random_normal(n, seed)`."""
-    return gaussian(element_state(seed, i, _NORMAL[0], _NORMAL[1]))
-
-
 @exact_kernel
 def fill_gaussians(out: Any, first: int, seed: int, a: int, b: int) -> None:
     """Fill a float32 vector with G of elements `first`, `first` + 1, ... of stream (`a`, `b`).
 
-    The values are `gaussian`'s. Three short loops over a cached block beat one long loop, whose
-    chain of dependent instructions is more than the processor can overlap.
+    G is a standard normal number, by Box and Muller's transform. Three short loops over a cached
+    block beat one long loop, whose chain of dependent instructions is too long to overlap.
     """
     turns = np.empty(_BLOCK, float32)
     for start in range(0, out.size, _BLOCK):
@@ -164,9 +150,9 @@ def fill_gaussians(out: Any, first: int, seed: int, a: int, b: int) -> None:
 
 
 @exact_kernel
-def fill_normal(out: Any, first: int, seed: int, mean: float, std: float) -> None:
+def fill_normal(out: Any, first: int, seed: Any, mean: Any, std: Any) -> None:
     """Fill a float32 vector with `random_normal(n, seed, mean, std)[first:]`."""
-    fill_gaussians(out, first, seed, _NORMAL[0], _NORMAL[1])
+    fill_gaussians(out, first, seed, 0x7B5D5F62, 0x546AB965)
     if mean != 0 or std != 1:
         for i in range(out.size):
             out[i] = mean + std * out[i]

@@ -4,8 +4,9 @@ from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
-from llvmlite import ir
 from numba.extending import intrinsic
+
+from asktell_kernels._llvm import call
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -22,12 +23,4 @@ def scalar(function: Function) -> Function:
 @intrinsic
 def muladd(typing: Any, a: Any, b: Any, c: Any) -> Any:
     """a * b + c in the float type of `a`, fused where the processor can."""
-
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        kind = args[0].type
-        declaration = ir.FunctionType(kind, [kind] * 3)
-        return builder.call(
-            builder.module.declare_intrinsic("llvm.fmuladd", [kind], declaration), args
-        )
-
-    return a(a, a, a), emit
+    return a(a, a, a), lambda context, builder, signature, args: call(builder, "fmuladd", *args)

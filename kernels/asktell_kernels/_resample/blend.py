@@ -5,11 +5,10 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
 from numba.extending import intrinsic
 
 from asktell_kernels._compile import inline
-from asktell_kernels._kmeans.lanes import address, shuffle
+from asktell_kernels._llvm import address, call, shuffle
 from asktell_kernels._scalar import muladd, scalar
 
 _LANES = 8
@@ -53,11 +52,7 @@ def _blend_lanes(
         lowers, uppers, share = (builder.load(at(n, first, _LANES), align=1) for n in (2, 3, 4))
         b = builder.select(builder.icmp_unsigned("==", lowers, uppers), a, b)
         rest = builder.fmul(builder.fsub(a.type([1.0] * _LANES), share), a)
-        name = f"llvm.fmuladd.v{_LANES}{a.type.element.intrinsic_name}"
-        fused = cgutils.get_or_insert_function(
-            builder.module, ir.FunctionType(a.type, [a.type] * 3), name
-        )
-        builder.store(builder.call(fused, [share, b, rest]), at(1, first, _LANES), align=1)
+        builder.store(call(builder, "fmuladd", share, b, rest), at(1, first, _LANES), align=1)
 
     return types.void(line, out, lower, upper, fraction, types.intp), emit
 
