@@ -119,6 +119,15 @@ def test_ask_waits_through_a_pause(client):
     assert session.ask() is not None
 
 
+def test_waiting_for_a_trial_that_is_held_here_is_pointed_out(client, caplog, monkeypatch):
+    monkeypatch.setattr("asktell._exchange._LONG_WAIT_SECONDS", 0)
+    session = new_session(client, max_trials=1)
+    held = session.ask()
+    with pytest.raises(TimeoutError):
+        session.ask(timeout=0)
+    assert f"trial {held.id}, which is held here" in caplog.text
+
+
 def test_a_held_trial_outlives_its_lease_and_a_dropped_one_does_not(client):
     session = new_session(client, lease_seconds=3, max_trials=2)
     held = session.ask()

@@ -1,5 +1,6 @@
 """The round trip that all work is made of: results go in, trials come out."""
 
+import math
 import os
 import socket
 import time
@@ -16,6 +17,8 @@ Count = int | Literal["generation"]
 
 # Whoever is leaving, perhaps by Ctrl-C, should not be kept waiting for a server that is down.
 PARTING_SECONDS = 3.0
+# A loop that asks for more than the budget before it tells would otherwise hang in silence.
+_LONG_WAIT_SECONDS = 10.0
 
 
 class Reply(NamedTuple):
@@ -63,9 +66,13 @@ class Exchange:
 
     def wait_for_trials(self, reply: Reply, count: Count, timeout: float | None) -> list[Trial]:
         """The trials of `reply`; if it has none, ask until some come or the session finishes."""
-        deadline = time.monotonic() + (float("inf") if timeout is None else timeout)
+        began, warned = time.monotonic(), False
         while not reply.trials and not reply.finished:
-            left = deadline - time.monotonic()
+            waited = time.monotonic() - began
+            if waited >= _LONG_WAIT_SECONDS and not warned and (held := self.leases.held()):
+                log.warning("ask is waiting, perhaps for trial %d, which is held here", held[0])
+                warned = True
+            left = math.inf if timeout is None else timeout - waited
             if left <= 0:
                 raise TimeoutError("the session is paused, or the rest of its budget is on lease")
             time.sleep(min(reply.retry_after, left))

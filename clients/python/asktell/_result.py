@@ -61,7 +61,7 @@ def entry(trial_id: int, result: Result) -> Entry:
 def _from_mapping(given: Mapping[str, Any], goals: Collection[str]) -> Result:
     """Keys named like a Result's fields are those fields, and all others are metrics."""
     metrics = dict(given)
-    fields = {
+    fields: dict[str, Any] = {
         name: metrics.pop(name)
         for name in ("value", "constraints", "gradient")
         if name in metrics and name not in goals

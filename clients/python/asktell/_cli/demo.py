@@ -12,7 +12,7 @@ from asktell._cli.best import describe_range, show_params
 from asktell._cli.connection import DatabaseOption
 from asktell._cli.output import show, table
 from asktell._client import Client
-from asktell._parameters import Float, Int
+from asktell._parameters import Float
 from asktell._progress import Display
 from asktell._session import Session
 
