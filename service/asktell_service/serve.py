@@ -11,8 +11,8 @@ from pathlib import Path
 import uvicorn
 from uvicorn.supervisors import Multiprocess
 
-from asktell_kernels._device import gpu_problem
 from asktell_service import logs
+from asktell_service.clustering.service import check_setup
 from asktell_service.errors import CannotStart
 from asktell_service.settings import Settings, is_loopback
 from asktell_service.store import tokens
@@ -28,8 +28,7 @@ def serve(settings: Settings) -> None:
     """Serve until SIGINT or SIGTERM."""
     log_config = logs.configuration(settings.log_level)
     logging.config.dictConfig(log_config)
-    if settings.device == "cuda" and (problem := gpu_problem()):
-        raise CannotStart(f"the device is cuda, but {problem}")
+    check_setup(settings)
     with contextlib.ExitStack() as stack:
         listener = stack.enter_context(_bind(settings))
         with contextlib.closing(open_database(settings.database)) as database:

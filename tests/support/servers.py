@@ -113,7 +113,8 @@ class Server:
     def ok(self, method, path, body=None, headers=None):
         """The body of a call that must succeed."""
         reply = self.call(method, path, body, headers)
-        assert reply.status < 300, f"{reply.status} {reply.body}\n{self.log()[-3000:]}"
+        assert reply.status < 500, self.log()[-3000:]
+        assert reply.status < 300, reply.body
         return reply.body
 
     def __enter__(self):

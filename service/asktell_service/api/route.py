@@ -45,7 +45,11 @@ class Route(APIRoute):
 
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
         handle, need = super().get_route_handler(), self.need
-        known_query = {field.alias for field in self.dependant.query_params}
+        known_query = {
+            name
+            for field in self.dependant.query_params  # each a parameter, or a model of several
+            for name in getattr(field.field_info.annotation, "model_fields", [field.alias])
+        }
 
         async def check_then_handle(request: Request) -> Response:
             app = context(request)
