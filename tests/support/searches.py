@@ -121,7 +121,8 @@ class Driver:
     @property
     def best(self):
         """The lowest feasible loss."""
-        return min((o.loss for _, o in self.history if not o.violation), default=math.inf)
+        losses = (o.loss for _, o in self.history if not o.violation and math.isfinite(o.loss))
+        return min(losses, default=math.inf)
 
     @property
     def progress(self):

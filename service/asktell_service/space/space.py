@@ -1,15 +1,14 @@
 """A session's parameters as one row of values, and that row as an optimizer's coordinates."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
 
 from asktell_kernels import _axes
 from asktell_kernels._random import random_normal, random_uniform
-from asktell_service.errors import Invalid, quote, suggest
+from asktell_service.errors import Invalid, naming, quote, suggest
 from asktell_service.limits import Limits
 from asktell_service.space.axes import Floats
 from asktell_service.space.spec import SpaceSpec, check_size
@@ -98,7 +97,7 @@ class Space:
         self._refuse_unknown(params, "params")
         row = self._constants.copy()
         for name, parameter in self.parameters.items():
-            with _naming(f"params.{name}"):
+            with naming(f"params.{name}"):
                 if name in params:
                     row[parameter.columns] = parameter.parse(params[name])
                 elif (parameter.axes["smallest"] < parameter.axes["largest"]).any():
@@ -112,7 +111,7 @@ class Space:
         by_value = np.full(self.width, math.nan)
         for name, given in by_name.items():
             parameter = self.parameters[name]
-            with _naming(f"gradient.{name}"):
+            with naming(f"gradient.{name}"):
                 by_value[parameter.columns] = parameter.gradient(row[parameter.columns], given)
         with np.errstate(over="ignore", invalid="ignore"):
             return by_value[self.columns] * self.slopes(point)
@@ -147,11 +146,3 @@ class Space:
         if array.shape[-1] != length:
             raise ValueError(f"expected rows of {length} numbers, got shape {array.shape}")
         return array if array.flags.carray else array.copy()
-
-
-@contextmanager
-def _naming(field: str) -> Iterator[None]:
-    try:
-        yield
-    except Invalid as cause:
-        raise Invalid(f"{field}: {cause}") from None

@@ -11,8 +11,8 @@ from asktell_service.optimizers.adam.options import Settings
 from asktell_service.optimizers.protocol import Floats, Integers
 from asktell_service.optimizers.state import part
 
-# The factor's logarithm moves by _PACE times the agreement of a gradient with the recent ones, in
-# standard errors, less _DRIFT: so it grows on a long slope and shrinks around a minimum.
+# The factor's logarithm moves by _PACE times (how clearly the last step still led downhill, in
+# standard errors, less _DRIFT): it grows on a long slope and shrinks around a minimum.
 _PACE, _DRIFT = 0.15, 0.2
 _WIDEN, _WIDEST_ON_FLAT = 1.5, 8.0
 _LARGEST_FACTOR = 1e12
@@ -40,6 +40,16 @@ class Moments(NamedTuple):
     factor: float
 
 
+class Slope(NamedTuple):
+    gradient: Floats
+    # The step that led to where the gradient was measured, in spreads. In a fleet that is not the
+    # latest step, and judging by the latest would mistake an oscillation for a long slope.
+    heading: Floats
+    trust: float  # up to 1: how much the agreement of the two says
+    age: int  # steps taken since it was measured
+    told: bool
+
+
 class Descent:
     def __init__(self, settings: Settings, layout: Layout, noisy: bool) -> None:
         self._settings = settings
@@ -51,36 +61,30 @@ class Descent:
         moments = Moments(zeros, zeros, zeros, zeros.astype(np.int64), shape, factor)
         return self._anchor(centre, moments), moments
 
-    def step(
-        self, anchor: Anchor, moments: Moments, gradient: Floats, trust: float, told: bool
-    ) -> tuple[Anchor, Moments]:
-        """`trust`, up to 1, is how much the agreement of two such gradients says."""
+    def step(self, anchor: Anchor, moments: Moments, slope: Slope) -> tuple[Anchor, Moments]:
+        gradient = slope.gradient
         if not gradient.any():  # flat, or nothing but failures: look further afield
             factor = max(moments.factor, min(moments.factor * _WIDEN, _WIDEST_ON_FLAT))
             moments = moments._replace(factor=factor)
             return self._anchor(anchor.centre, moments), moments
         settings, layout = self._settings, self._layout
-        factor = self._adapted(moments, self._free_part(gradient, anchor.centre), trust)
+        factor = self._adapted(moments.factor, slope)
         reach = layout.spread(anchor.centre, settings.perturbation * factor * moments.shape)
-        rates = reach * (settings.learning_rate / settings.perturbation)
+        # A late gradient overshoots by all the steps that were taken while it was on its way.
+        rates = reach * (settings.learning_rate / settings.perturbation / (1 + slope.age))
         centre, averages = anchor.centre.copy(), [array.copy() for array in moments[:4]]
         adam_step(centre, *averages, gradient, rates, settings.beta1, settings.beta2)
-        inset = _OFF_THE_BOUND if told else 0
+        inset = _OFF_THE_BOUND if slope.told else 0
         np.clip(centre, layout.low + inset, layout.high - inset, out=centre)
         moments = Moments(*averages, moments.shape, factor)
         return self._anchor(centre, moments), moments
 
-    def _free_part(self, gradient: Floats, centre: Floats) -> Floats:
-        """A push against a bound agrees with itself for ever, and must not count as a slope."""
-        low, high = self._layout.low + 2 * _OFF_THE_BOUND, self._layout.high - 2 * _OFF_THE_BOUND
-        return np.where(np.where(gradient > 0, centre <= low, centre >= high), 0, gradient)
-
-    def _adapted(self, moments: Moments, gradient: Floats, trust: float) -> float:
-        if not moments.mean.any():
-            return moments.factor
-        terms = gradient * moments.mean / (np.sqrt(moments.largest_square) + 1e-8)
-        agreement = terms.sum() / (math.sqrt(terms @ terms) or 1)
-        factor = moments.factor * math.exp(_PACE * trust * (min(max(agreement, -2), 2) - _DRIFT))
+    def _adapted(self, factor: float, slope: Slope) -> float:
+        if not slope.heading.any():
+            return factor
+        terms = -slope.gradient * slope.heading
+        agreement = min(max(terms.sum() / (math.sqrt(terms @ terms) or 1), -2), 2)
+        factor *= math.exp(_PACE * slope.trust * (agreement - _DRIFT * (1 + slope.age)))
         return min(max(factor, _NOISY_LEAST_FACTOR * self._noisy), _LARGEST_FACTOR)
 
     def _anchor(self, centre: Floats, moments: Moments) -> Anchor:

@@ -7,8 +7,8 @@ import numpy as np
 
 from asktell_kernels._adam import estimate_gradient, perturb
 from asktell_kernels._random import derive_state
-from asktell_service.optimizers.adam import pairs
-from asktell_service.optimizers.adam.descent import Anchor, Descent, Moments
+from asktell_service.optimizers.adam import pairs, told
+from asktell_service.optimizers.adam.descent import Anchor, Descent, Moments, Slope
 from asktell_service.optimizers.adam.layout import Layout
 from asktell_service.optimizers.adam.options import Options, default_population, settle
 from asktell_service.optimizers.adam.pairs import Waiting
@@ -40,14 +40,6 @@ class _Counters(NamedTuple):
     exact: bool = False  # workers tell the whole gradient, so one trial is enough for a step
     epoch: int = 0  # trials from before a restart or a jump do not steer
     restarts: int = 0
-
-
-@part("adam.told")
-class _Told(NamedTuple):
-    """The gradients told since the last step."""
-
-    total: Floats
-    counts: Integers
 
 
 class Adam:
@@ -94,19 +86,16 @@ class Adam:
         losses, violations = results.losses[current], results.violations[current]
         waiting = state.get(Waiting).add(keys, losses, violations)
         state.put(waiting)
-        whole = self._note_gradients(state, results, current)
-        # A failed or infeasible trial has no usable gradient, and says nothing of later ones.
-        exact = whole or (counters.exact and not (np.isfinite(losses) & (violations == 0)).any())
+        exact = told.add(state, self._layout, results, current) and not waiting.is_troubled()
         fleet = max(out + len(results.losses), self._problem.workers or 0)
         population = self._population(exact, fleet)
         owed = counters.owed[~np.isin(counters.owed[:, 0], keys)]
         state.put(counters._replace(owed=owed, population=population, exact=exact))
 
         rows, others = pairs.matches(waiting, self._one_sided)
-        ready = len(rows) + 1 if self._one_sided else 2 * len(rows)
-        if whole and state.get(_Told).counts.min() >= population:
+        if exact and (told.count(state) >= population or len(waiting.keys) >= 2 * population):
             self._step(state, rows[:0], others[:0])
-        elif ready >= self._population(False, fleet):
+        elif not exact and (len(rows) + 1 if self._one_sided else 2 * len(rows)) >= population:
             self._step(state, rows, others)
 
     def release(self, state: State, tags: Integers) -> None:
@@ -168,36 +157,31 @@ class Adam:
     def _is_current(counters: _Counters, tags: Integers) -> np.ndarray:
         return (tags[:, 0] == counters.epoch) & (tags[:, 1] >= counters.generation - _OLDEST)
 
-    def _note_gradients(self, state: State, results: Results, current: np.ndarray) -> bool:
-        """Add told gradients to the sum. Returns whether one of them covers every dimension."""
-        if results.gradients is None:
-            return False
-        usable = current & np.isfinite(results.losses) & (results.violations == 0)
-        gradients = self._layout.widen(results.gradients[usable], math.nan)
-        known = ~np.isnan(gradients)
-        if not known.any():
-            return False
-        total = np.clip(np.nan_to_num(gradients), -1e290, 1e290).sum(axis=0)
-        before = state.get(_Told) if state.has(_Told) else (0, 0)
-        state.put(_Told(total + before[0], known.sum(axis=0) + before[1]))
-        return bool(known.all(axis=1).any())
+    def _slope(self, state: State, rows: Integers, others: Integers) -> Slope:
+        """Told gradients where there are any, and elsewhere the estimate from these pairs."""
+        waiting = state.get(Waiting)
+        gradient, trust = np.zeros(self._layout.size), 1.0
+        generations, indices = pairs.split(waiting.keys[rows] if len(rows) else waiting.keys)
+        if len(rows):
+            seeds = np.array(list(map(self._seed, generations, indices)))
+            gaps = pairs.differences(waiting, rows, others)
+            estimate_gradient(seeds, gaps, self._one_sided, gradient)
+            gradient, trust = _of_unit_size(gradient), min(1, len(rows) / math.sqrt(len(gradient)))
+        known = None if waiting.is_troubled() else told.mean(state)
+        if known is not None:
+            gradient = np.where(np.isnan(known), gradient, _of_unit_size(np.nan_to_num(known)))
+        measured = int(generations[len(generations) // 2])
+        age = state.get(_Counters).generation - measured
+        return Slope(gradient, _heading(state, measured), trust, age, known is not None)
 
     def _step(self, state: State, rows: Integers, others: Integers) -> None:
         counters, waiting = state.get(_Counters), state.get(Waiting)
-        anchor, told = state.get(Anchor, counters.generation), state.has(_Told)
-        gradient = np.zeros(self._layout.size)
-        if len(rows):
-            seeds = np.array(list(map(self._seed, *pairs.split(waiting.keys[rows]))))
-            gaps = pairs.differences(waiting, rows, others)
-            estimate_gradient(seeds, gaps, self._one_sided, gradient)
-            gradient = _of_unit_size(gradient)
-        if told:
-            total, counts = state.get(_Told)
-            gradient = np.where(counts > 0, _of_unit_size(total / np.maximum(counts, 1)), gradient)
-            state.drop(_Told)
-        trust = min(1, len(rows) / math.sqrt(len(gradient))) if len(rows) else 1
-        anchor, moments = self._descent.step(anchor, state.get(Moments), gradient, trust, told)
-
+        anchor, moments = self._descent.step(
+            state.get(Anchor, counters.generation),
+            state.get(Moments),
+            self._slope(state, rows, others),
+        )
+        told.forget(state)
         unused = pairs.split(waiting.keys)[0] > counters.generation - _OLDEST
         unused[rows] = False
         unused[others] &= self._one_sided  # the estimate's loss serves late trials too
@@ -227,7 +211,7 @@ class Adam:
         factor = float(spread.max()) or 1.0
         self._put(state, *self._descent.begin(self._layout.vector(belief), spread / factor, factor))
         state.put(pairs.nothing_waiting())
-        state.drop(_Told)
+        told.forget(state)
 
     @staticmethod
     def _put(state: State, anchor: Anchor, moments: Moments) -> None:
@@ -235,6 +219,14 @@ class Adam:
         state.put(anchor, counters.generation)
         state.put(moments)
         state.put(counters._replace(factor=moments.factor))
+
+
+def _heading(state: State, generation: int) -> Floats:
+    centre, spread = state.get(Anchor, generation)
+    before = (
+        state.get(Anchor, generation - 1).centre if state.has(Anchor, generation - 1) else centre
+    )
+    return (centre - before) / spread
 
 
 def _of_unit_size(gradient: Floats) -> Floats:

@@ -30,6 +30,10 @@ class Waiting(NamedTuple):
         losses = np.concatenate([self.losses, losses])[first]
         return Waiting(keys, losses, np.concatenate([self.violations, violations])[first])
 
+    def is_troubled(self) -> bool:
+        """Whether many failed or broke a constraint, of which a told gradient knows nothing."""
+        return bool(np.mean(np.isinf(self.losses) | (self.violations > 0)) >= 0.25)
+
     def only(self, rows: np.ndarray) -> "Waiting":
         return Waiting(self.keys[rows], self.losses[rows], self.violations[rows])
 

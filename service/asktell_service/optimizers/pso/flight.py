@@ -29,10 +29,21 @@ class Particle(NamedTuple):
     violation: float = math.inf  # this and the loss are those of `best`
     loss: float = math.inf
     moves: int = 0
+    visits: int = 0  # returns to `best` under noise; `loss` is then their mean
 
     @property
     def rank(self) -> Rank:
         return self.violation, self.loss
+
+    def revisited(self, rank: Rank) -> "Particle":
+        """Rank `best` by its later results alone: the first was picked for being lucky."""
+        if rank == UNRANKED:
+            return self._replace(violation=math.inf, loss=math.inf, visits=0)
+        share = 1 / (self.visits + 1)
+        violation, loss = (
+            (1 - share) * old + share * new for old, new in zip(self.rank, rank, strict=True)
+        )
+        return self._replace(violation=violation, loss=loss, visits=self.visits + 1)
 
 
 class Flight:

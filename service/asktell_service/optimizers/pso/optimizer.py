@@ -24,6 +24,9 @@ from asktell_service.optimizers.state import State, part
 # The leader's particle feels no pull. It searches around itself, within this share of the swarm's
 # spread, and speeds up after a gain, so that a swarm on a long slope spreads out along it.
 _PROBE, _BOOST = 0.2, 3.0
+# Under noise a best is partly luck, and would hold the swarm for ever. So every few moves a
+# particle returns to its best and measures it again.
+_REVISIT_EVERY = 4
 _CONVERGED = 1e-9
 _LEAST_ADOPTED_SPREAD = 0.01
 # Each trial asked lowers the remembered size of the fleet by this much.
@@ -119,7 +122,7 @@ class Pso:
         for number, moves in tags[:, 2:].tolist():
             if not state.has(Particle, number) or state.get(Particle, number).moves != moves:
                 continue
-            if len(retired) < surplus:
+            if len(retired) < surplus and number != leader.particle:
                 state.drop(Particle, number)
                 retired.append(number)
                 continue
@@ -194,17 +197,33 @@ class Pso:
             centre, spread = state.get(_Home)
             wider = spread * min(1 + roster.rounds - roster.began, 10)
             return self._flight.born(centre, wider, seed)._replace(moves=particle.moves + 1)
-        if number != leader.particle:
-            return self._flight.moved(particle, leader.point, 0.0, seed)
-        if np.array_equal(particle.position, leader.point):
+        leads = number == leader.particle
+        if self._problem.noisy and (particle.moves + 1) % (2 if leads else _REVISIT_EVERY) == 0:
+            return particle._replace(position=particle.best, moves=particle.moves + 1)
+        if leads and not particle.visits and np.array_equal(particle.position, leader.point):
             particle = particle._replace(velocity=_BOOST * particle.velocity)
-        return self._flight.moved(particle, leader.point, _PROBE * roster.spread, seed)
+        return self._flight.moved(particle, leader.point, leads * _PROBE * roster.spread, seed)
 
     def _remember(self, state: State, number: int, point: Floats, rank: Rank) -> None:
         particle = state.get(Particle, number)
-        if rank < particle.rank:
-            state.put(particle._replace(best=point.copy(), violation=rank[0], loss=rank[1]), number)
+        if (
+            self._problem.noisy
+            and particle.rank < UNRANKED
+            and np.array_equal(point, particle.best)
+        ):
+            state.put(particle.revisited(rank), number)
+            self._elect(state)
+        elif rank < particle.rank:
+            better = particle._replace(best=point.copy(), violation=rank[0], loss=rank[1], visits=0)
+            state.put(better, number)
             self._offer(state, point, rank, number)
+
+    @staticmethod
+    def _elect(state: State) -> None:
+        members = state.get(_Roster).members.tolist()
+        number = min(members, key=lambda each: state.get(Particle, each).rank)
+        particle = state.get(Particle, number)
+        state.put(_Leader(particle.best, *particle.rank, number))
 
     @staticmethod
     def _offer(state: State, point: Floats, rank: Rank, particle: int) -> None:

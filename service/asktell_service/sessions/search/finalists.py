@@ -2,8 +2,8 @@
 
 A round freezes the centre of the search and one or two rivals: the luckiest recent trials, and
 the last round's winner. Its first slots screen them all; the rest go to the leader, which is the
-centre unless a rival is clearly better. A rival's screening samples are left out of its mean,
-since they are why it was picked. One round ends a budget. With no budget, or with a target to
+centre unless a rival is clearly better. A rival's mean is of its later samples, since the
+first are why it was picked. One round ends a budget. With no budget, or with a target to
 detect, rounds recur.
 """
 
@@ -87,8 +87,7 @@ def take(
         return None
     slots = state.get(_Slots)
     entrants, waiting = slots.entrants.copy(), slots.waiting.copy()
-    if (entrants[chosen] == _NOBODY).any():
-        entrants[slots.screening :] = _leader(slots)
+    entrants[chosen[entrants[chosen] == _NOBODY]] = _leader(slots)
     waiting[chosen] = False
     state.put(slots._replace(entrants=entrants, waiting=waiting))
     tags = own_tags(RERUN, len(chosen))
@@ -212,12 +211,10 @@ def _leader(slots: _Slots) -> int:
 
 
 def _name_winner(state: State, slots: _Slots) -> None:
-    leader = int(slots.entrants[-1])
-    if leader == _NOBODY:
-        return
-    if _is_unsound(slots, leader):
-        leader = _leader(slots)
+    leader = _leader(slots)
     samples = _samples(slots, leader, 0 if leader == _CENTRE else slots.screening)
     ended = not np.isnan(slots.losses).any()
+    if len(samples) < 2:  # the whole round went out at once, before the rival could lead
+        samples = _samples(slots, leader)
     if (ended or len(samples) >= _ENOUGH_SAMPLES) and not _is_unsound(slots, leader):
         state.put(_Winner(state.get(_Entrants).values[leader], samples, state.get(_Clock).opened))

@@ -3,14 +3,16 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from asktell_service.optimizers.elite import summarize
 from asktell_service.optimizers.protocol import Belief, Floats, Integers
 from asktell_service.space import Space
 
 # The least spread: in a fork that only goes on; in one where a change may have moved the optimum
 # of every coordinate; and for a coordinate that has been given room where it was held back.
-_GOING_ON, _DISTURBED, _FREED = 1e-4, 0.1, 0.7
+_GOING_ON, _DISTURBED, _FREED = 1e-8, 0.1, 0.7
 _LEAST_DOUBT = 0.2  # about an unordered value
 _NEAR_A_BOUND = 0.3
+_LEAST_ELITE = 10
 
 Mask = NDArray[np.bool_]
 
@@ -40,11 +42,25 @@ def translate(belief: Belief, parent: Space, child: Space) -> Belief:
     return Belief(centre, spread, _correlation(belief, source, kept & ~new & ~freed))
 
 
+def around_the_best(space: Space, values: Floats) -> Belief:
+    """A belief made of results alone, given best first."""
+    points = space.points(values[: max(_LEAST_ELITE, 4 * space.size)])
+    return summarize(points, space.categories, np.zeros(space.size))._replace(centre=points[0])
+
+
 def fill(values: Floats, space: Space) -> Floats:
     """Replace NaN with the values that the space starts from."""
     start = space.values(space.start[None])[0]
     start = np.where(np.isnan(space.given_start), start, space.given_start)
     return np.where(np.isnan(values), start, values)
+
+
+def nearest_legal(values: Floats, space: Space) -> Floats:
+    """Carried rows, filled in and moved within the bounds and onto the steps."""
+    values = fill(values, space)
+    legal = space.values(space.points(values))
+    # The way through coordinates and back rounds the last digit of a value that was legal.
+    return np.where(np.isclose(legal, values, rtol=1e-12, atol=0), values, legal)
 
 
 def _restarted(parent: Space, child: Space) -> Mask:

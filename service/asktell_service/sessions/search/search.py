@@ -11,7 +11,7 @@ from asktell_service import optimizers
 from asktell_service.optimizers.elite import best_first, feasible_losses
 from asktell_service.optimizers.protocol import Floats, Integers, Problem, Progress, Results
 from asktell_service.optimizers.state import State
-from asktell_service.sessions.search import finalists, fork, grid, imports, queue
+from asktell_service.sessions.search import finalists, fork, grid, imports, legacy, queue
 from asktell_service.sessions.search.guard import Guard, select
 from asktell_service.sessions.search.records import QUEUED, RERUN, Asked, Budget, Recommendation
 from asktell_service.space import Space
@@ -39,7 +39,7 @@ class Search:
         if self._problem.noisy:
             finalists.start(state, self.space.width)
         if not np.isnan(self.space.given_start).all():
-            self.queue(state, fork.fill(self.space.given_start[None], self.space))
+            self.queue(state, self._start())
 
     def state_bytes(self) -> int:
         return self._guard.first.state_bytes() + 8 * 24 * self.space.width
@@ -86,6 +86,7 @@ class Search:
         if kinds.min(initial=0) < 0:
             queued = select(results, kinds == QUEUED)
             self._teach(state, queued.points, queued.losses, queued.violations)
+            legacy.confirm(state, self._guard.optimizer(state), queued)
             results = select(results, kinds >= 0)
         self._guard.tell(state, results, out)
 
@@ -107,7 +108,8 @@ class Search:
             self._grid.mark(state, values, finished=True)
         points, optimizer = self.space.points(values), self._guard.optimizer(state)
         imports.learn(state, self.space, optimizer, points, feasible_losses(losses, violations))
-        self._teach(state, points, losses, violations)
+        order = best_first(losses, violations)[::-1]  # a short memory keeps the last
+        self._teach(state, points[order], losses[order], violations[order])
 
     def recommend(self, state: State) -> Recommendation:
         """For a noisy session: the latest winner of the re-runs, or the centre of the search."""
@@ -122,26 +124,24 @@ class Search:
         losses: Floats,
         violations: Floats,
     ) -> None:
-        """Go on from where `parent` stands, beginning with a trial of its best result.
-
-        Its losses are not carried over: a fork often follows a change to the game itself.
-        """
+        """Go on from where `parent` stands, beginning with a trial of its best result."""
         if self.space.size == 0 or not np.isfinite(losses).any():
             return
+        order = best_first(losses, violations)
         belief = parent._guard.optimizer(parent_state).belief(parent_state)
+        if parent.progress(parent_state).restarts and not parent._problem.noisy:
+            belief = fork.around_the_best(parent.space, values[order])  # the search has left it
         self._guard.optimizer(state).adopt(state, fork.translate(belief, parent.space, self.space))
-        best = values[best_first(losses, violations)[:1]]
-        if parent._problem.noisy:
-            best = parent.recommend(parent_state).values[None]
-        carried = fork.fill(self.space.carry(parent.space, best), self.space)
-        legal = self.space.values(self.space.points(carried))
-        # The way through coordinates and back rounds the last digit of a value that was legal.
-        untouched = np.isclose(legal, carried, rtol=1e-12, atol=0)
-        best = np.where(untouched, carried, legal)
-        if not (
-            queue.length(state) and (best == fork.fill(self.space.given_start, self.space)).all()
-        ):
-            self.queue(state, best)
+        best = parent.recommend(parent_state).values if parent._problem.noisy else values[order[0]]
+        first = fork.nearest_legal(self.space.carry(parent.space, best[None]), self.space)
+        if not (queue.length(state) and (first == self._start()).all()):
+            self.queue(state, first)
+        if not self._problem.noisy:
+            results = values[order], losses[order], violations[order]
+            legacy.keep(state, parent.space, self.space, *results)
+
+    def _start(self) -> Floats:
+        return fork.fill(self.space.given_start[None], self.space)
 
     def _sample(self, state: State, count: int, out: int) -> Asked:
         """The optimizer's trials, with their seed groups in the place of seeds."""

@@ -1,0 +1,72 @@
+"""After 300 trials one bound is widened: how soon is the old loss matched, with and without a fork?
+
+A fork's first trial repeats its parent's best, which matches the old loss by itself. So that the
+figure says something about the search, that trial is paid for and never counts as a hit.
+"""
+
+import argparse
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from benchmarks.harness import print_table
+from tests.support.searches import Driver, floats
+
+SIZE, OLD_TRIALS, MOST_TRIALS = 8, 300, 3000
+
+PROBLEMS: dict[str, Callable[[np.ndarray], float]] = {
+    "sphere": lambda z: z @ z,
+    "ellipsoid": lambda z: np.logspace(0, 3, SIZE) @ z**2,
+    "cone": lambda z: np.sqrt(z @ z),
+}
+
+
+def space(high: float) -> dict[str, dict]:
+    return {f"x{j}": floats(-5, high if j == 0 else 5) for j in range(SIZE)}
+
+
+def trials_needed(name: str, outside: bool, algorithm: str, seed: int) -> tuple[float, float]:
+    """For the fork and for a fresh session. With `outside`, the optimum is past the old bound."""
+    rng = np.random.default_rng(seed)
+    optimum, rotation = rng.uniform(-3, 3, SIZE), np.linalg.qr(rng.normal(size=(SIZE, SIZE)))[0]
+    optimum[0] += 9 * outside
+
+    def objective(params: dict[str, float]) -> float:
+        return float(PROBLEMS[name](rotation @ (np.array(list(params.values())) - optimum)))
+
+    parent = Driver(space(5), algorithm, seed=seed).run(objective, OLD_TRIALS)
+
+    def count(driver: Driver) -> float:
+        driver.run(objective, MOST_TRIALS, count=1, target=parent.best)
+        return len(driver.history) if driver.history[-1][1].loss <= parent.best else math.inf
+
+    fork = Driver(space(15), algorithm, seed=seed + 1000).inherit(parent).run(objective, 1)
+    return count(fork), count(Driver(space(15), algorithm, seed=seed + 1000))
+
+
+def row(name: str, outside: bool, algorithm: str, runs: int) -> list[str]:
+    counts = [trials_needed(name, outside, algorithm, seed) for seed in range(runs)]
+    fork, fresh = np.median(counts, axis=0)
+    where = "past the old bound" if outside else "inside it"
+    return [algorithm, name, where, f"{fork:.0f}", f"{fresh:.0f}", f"{fork / fresh:.2f}"]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--runs", type=int, default=9)
+    parser.add_argument("--algorithms", nargs="+", default=["cma"])
+    arguments = parser.parse_args()
+    print_table(
+        ["Algorithm", "Problem", "Optimum", "Fork", "Fresh", "Ratio"],
+        (
+            row(name, outside, algorithm, arguments.runs)
+            for algorithm in arguments.algorithms
+            for outside in (True, False)
+            for name in PROBLEMS
+        ),
+    )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,89 @@
+"""Noisy objectives: the true loss of what is recommended, beside that of pycma's mean."""
+
+import argparse
+from collections.abc import Callable
+from typing import NamedTuple
+
+import cma
+import numpy as np
+
+from benchmarks.harness import print_table
+from tests.support.searches import Driver, box
+
+SIZE, BUDGET, BOUND = 8, 1000, 5.0
+
+Loss = Callable[[np.ndarray], float]
+
+
+def _rosenbrock(z: np.ndarray) -> float:
+    z = z / 3 + 1
+    return np.sum(10 * (z[1:] - z[:-1] ** 2) ** 2 + (1 - z[:-1]) ** 2)
+
+
+# Each has its minimum, 0, at z = 0; beside it stands the noise's standard deviation.
+PROBLEMS: dict[str, tuple[Loss, float]] = {
+    "sphere": (lambda z: z @ z, 1.0),
+    "sphere, loud": (lambda z: z @ z, 10.0),
+    "ellipsoid": (lambda z: np.logspace(-1, 1, SIZE) @ z**2, 1.0),
+    "Rosenbrock": (_rosenbrock, 0.5),
+    "cone": (lambda z: np.sqrt(z @ z), 0.5),
+    "well": (lambda z: 1 - np.exp(-(z @ z) / 40), 0.1),
+    "lopsided": (lambda z: np.sum(np.exp(z / 2) - z / 2 - 1), 0.3),
+}
+
+
+class Result(NamedTuple):
+    true_loss: float
+    covered: bool
+
+
+def instance(name: str, seed: int) -> tuple[Loss, Loss]:
+    """The true and the noisy loss of a problem, shifted and rotated at random."""
+    rng = np.random.default_rng([seed, len(name)])
+    optimum, rotation = rng.uniform(-3, 3, SIZE), np.linalg.qr(rng.normal(size=(SIZE, SIZE)))[0]
+    function, noise = PROBLEMS[name]
+
+    def truth(x: np.ndarray) -> float:
+        return float(function(rotation @ (x - optimum)))
+
+    return truth, lambda x: truth(x) + noise * rng.normal()
+
+
+def run_asktell(name: str, seed: int, algorithm: str = "cma") -> Result:
+    truth, noisy = instance(name, seed)
+    driver = Driver(box(SIZE, -BOUND, BOUND), algorithm, seed=seed, limit=BUDGET, noisy=True)
+    params, recommendation = driver.run(lambda params: noisy(params["x"]), BUDGET).recommend()
+    loss, interval = truth(params["x"]), recommendation.interval
+    return Result(loss, interval is not None and interval[0] <= loss <= interval[1])
+
+
+def run_pycma(name: str, seed: int) -> float:
+    truth, noisy = instance(name, seed)
+    options = {"bounds": [-BOUND, BOUND], "seed": seed + 1, "verbose": -9}
+    strategy = cma.CMAEvolutionStrategy(np.zeros(SIZE), 2.0, options)
+    while strategy.countevals < BUDGET:
+        points = strategy.ask()
+        strategy.tell(points, [noisy(x) for x in points])
+    return truth(strategy.result.xfavorite)
+
+
+def row(name: str, seeds: range, algorithm: str) -> list[str]:
+    losses, covered = zip(*(run_asktell(name, seed, algorithm) for seed in seeds), strict=True)
+    ours, theirs = np.median(losses), np.median([run_pycma(name, seed) for seed in seeds])
+    figures = [f"{ours:.3g}", f"{theirs:.3g}", f"{ours / theirs:.2f}"]
+    return [name, f"{PROBLEMS[name][1]:g}", *figures, f"{sum(covered)}/{len(seeds)}"]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--runs", type=int, default=15)
+    parser.add_argument("--algorithm", default="cma")
+    arguments = parser.parse_args()
+    print_table(
+        ["Problem", "Noise", "asktell", "pycma", "Ratio", "Interval covers the truth"],
+        (row(name, range(arguments.runs), arguments.algorithm) for name in PROBLEMS),
+    )
+
+
+if __name__ == "__main__":
+    main()
