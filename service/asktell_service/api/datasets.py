@@ -1,6 +1,7 @@
 """Routes that upload, read and delete datasets."""
 
 import contextlib
+import re
 import tempfile
 from collections.abc import AsyncGenerator, AsyncIterator
 from typing import IO, Annotated, Any
@@ -22,6 +23,7 @@ from asktell_service.store.replays import Receipt
 
 router = new_router("datasets")
 
+_ONE_LINE = re.compile(rb"[^\0\r\n\[{]+")  # of text that is not JSON
 _FILE = {"type": "string", "format": "binary"}
 _BODY = {
     "text/csv": {"schema": {"type": "string", "examples": ["kills,deaths\n3,1\n0,4\n"]}},
@@ -59,17 +61,16 @@ def _create(request: Request, given: Upload, file: IO[bytes]) -> Receipt:
         if head:
             raise Invalid("path: send a path or a file, not both")
         return uploads.register(service, given.name, given.path, replay)
-    try:
-        return uploads.upload(service, given.name, file, given, replay)
-    except Invalid as error:
-        if media_type(request) == "application/x-www-form-urlencoded" and b"\n" not in head:
-            raise Invalid(f"{error} (curl -d drops line ends; use --data-binary)") from None
-        raise
+    if media_type(request) == "application/x-www-form-urlencoded" and _ONE_LINE.fullmatch(head):
+        raise Invalid(
+            "the file arrived as one line; curl -d drops line ends, --data-binary does not"
+        )
+    return uploads.upload(service, given.name, file, given, replay)
 
 
 @contextlib.asynccontextmanager
 async def _received(request: Request) -> AsyncIterator[tuple[IO[bytes], dict[str, Any]]]:
-    """The file and a form's other fields. It lies on disk with no name, so a crash leaves nothing."""
+    """The file, nameless on disk so that a crash leaves nothing, and a form's other fields."""
     if media_type(request) != "multipart/form-data":
         with tempfile.SpooledTemporaryFile(2**20) as file:
             async for chunk in _within_limit(request):

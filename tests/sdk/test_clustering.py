@@ -1,0 +1,92 @@
+import io
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from asktell import AskTellError, Client, local
+from asktell_kernels._device import gpu_problem
+from tests.support.clustering import MEASUREMENTS, PENGUINS
+from tests.support.sdk import ASKTELL, finished
+from tests.support.servers import unique
+
+ROWS = [[0, 1.5], [1, 2.5], [0, 2], [90, 70], [None, 3]]
+FRAME = pd.DataFrame(ROWS, columns=["a", "b"])
+
+
+@pytest.fixture
+def client(server):
+    with Client(server.url) as connected:
+        yield connected
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        ROWS,
+        np.array(ROWS, np.float32),
+        FRAME,
+        pd.DataFrame(ROWS),
+        FRAME.assign(mixed=["x", 1, "y", "z", "w"]),
+        FRAME.to_dict("list"),
+        FRAME.to_dict("records"),
+        FRAME.to_csv().encode(),
+        io.StringIO(FRAME.to_csv(index=False)),
+    ],
+    ids=lambda data: type(data).__name__,
+)
+def test_any_kind_of_table_is_clustered(client, data):
+    found = client.cluster(data, k=2)
+    assert (found.labels, found.centers[1]) == ([0, 0, 0, 1, -1], [90, 70])
+
+
+def test_a_result_predicts_lists_and_saves(client, tmp_path):
+    dataset, frame = unique(), FRAME.set_axis(pd.Index(list("vwxyz"), name="who"))
+    found = client.clustering(client.cluster(frame, 2, dataset=dataset).name)
+    assert (
+        found.predict(frame)["labels"] == found.predict(frame.to_numpy())["labels"] == found.labels
+    )
+    assert [row["id"] for row in found.rows(0)] == ["v", "w", "x"]
+    found.save_labels(tmp_path / "labels.csv")
+    assert pd.read_csv(tmp_path / "labels.csv").set_index("who")["cluster"]["y"] == 1
+    assert client.cluster(dataset=dataset, k=1, columns="b").sizes == [5]
+    found.delete()
+    with pytest.raises(AskTellError, match="no clustering"):
+        client.clustering(found.name)
+
+
+def test_a_failed_job_raises_its_reason_and_takes_its_upload_away(tmp_path):
+    with local(tmp_path / "runs.db") as client:
+        with pytest.raises(AskTellError, match="rows without missing values"):
+            client.cluster(b"a\n1.5\nDNF\nDNS\n2\n", k=3, na=["DNF", "DNS"])
+        assert client._transport.call("GET", "/v1/datasets")["items"] == []
+
+
+def test_cuda_is_refused_at_the_start_unless_there_is_a_gpu(tmp_path):
+    if gpu_problem():
+        with pytest.raises(AskTellError, match="the device is cuda, but"):
+            local(tmp_path / "runs.db", device="cuda")
+    else:
+        with local(tmp_path / "runs.db", device="cuda") as client:
+            assert client.cluster(ROWS, k=2).result["device"] == "cuda"
+
+
+def test_the_command_needs_no_server_and_leaves_only_the_labels(tmp_path):
+    command = ["cluster", str(PENGUINS), "-k", "3", "--columns", ",".join(MEASUREMENTS)]
+    run = finished([*ASKTELL, *command, "--labels", "out.csv"], tmp_path)
+    assert run.returncode == 0, run.stderr
+    assert "342 rows in 3 clusters (inertia 379.39" in run.stdout
+    assert "high flipper_length_mm" in run.stdout
+    assert "Dropped 2" in run.stderr
+    assert [path.name for path in tmp_path.iterdir()] == ["out.csv"]
+
+
+def test_the_command_prints_json_or_one_line_of_error(server, tmp_path):
+    (tmp_path / "a.csv").write_text("x;y\n1.000;1\n1.001;1\n5;1\n")
+    command = [*ASKTELL, "cluster", "a.csv", "-k", "2", "--json", "--url", server.url]
+    refused = finished(command, tmp_path)
+    assert (refused.returncode, refused.stderr.count("\n")) == (1, 1)
+    assert "line 2, column 'x'" in refused.stderr
+    result = json.loads(finished([*command, "--decimal", "comma"], tmp_path).stdout)
+    assert (result["labels"], result["centers"]) == ([0, 0, 1], [[1000.5], [5]])
