@@ -15,9 +15,9 @@ from asktell_service import logs
 from asktell_service.clustering.service import check_setup
 from asktell_service.errors import CannotStart
 from asktell_service.settings import Settings, is_loopback
-from asktell_service.store import tokens
 from asktell_service.store.database import Database
 from asktell_service.store.migrate import open_database
+from asktell_service.store.tokens import Keyring
 
 _GRACE_SECONDS = 8  # for requests under way; container engines kill after 10
 
@@ -83,10 +83,12 @@ def _ensure_token(database: Database) -> None:
             file.write(secret + "\n")
 
     try:
-        made = tokens.create_first_admin(database, hand_over)
+        Keyring(database).create_first_admin(hand_over)
     except OSError as error:
         raise CannotStart(
             f"cannot write a new token to {path} ({error.strerror}); set ASKTELL_TOKEN instead"
         ) from None
-    if made or path.exists():
+    if path.exists():
         log.warning("This address needs a token. An admin token is in %s", path)
+    else:
+        log.warning("This address needs a token. `asktell token create` makes another.")

@@ -43,9 +43,7 @@ def test_a_migration_that_is_cut_short_leaves_nothing(database_url, monkeypatch)
 def test_a_newer_database_is_refused_untouched(tmp_path):
     path = tmp_path / "newer.db"
     with contextlib.closing(sqlite3.connect(path)) as connection:
-        connection.executescript(
-            "CREATE TABLE alembic_version (version_num); INSERT INTO alembic_version VALUES ('9999')"
-        )
+        connection.executescript("CREATE TABLE alembic_version AS SELECT '9999' AS version_num")
     before = path.read_bytes()
     with pytest.raises(CannotStart, match="newer version"):
         open_database(str(path))

@@ -8,7 +8,7 @@ from asktell import _server
 from asktell._clustering import ClusteringMethods
 from asktell._errors import AskTellError
 from asktell._session import Session
-from asktell._transport import Transport, route
+from asktell._transport import File, Transport, route
 from asktell._wire import HttpWire, Wire
 
 DEFAULT_URL = "http://127.0.0.1:8000"
@@ -65,6 +65,11 @@ class Client(ClusteringMethods):
 
     def _create(self, body: Mapping[str, Any]) -> Session:
         definition = self._transport.call("POST", route("sessions"), body)
+        return Session(self._transport, definition, self._worker)
+
+    def import_session(self, source: File, name: str | None = None) -> Session:
+        """Create a session from a file that `Session.export` wrote, under its name or another."""
+        definition = self._transport.upload(route("imports"), source, query={"name": name})
         return Session(self._transport, definition, self._worker)
 
     def sessions(self) -> list[dict[str, Any]]:

@@ -6,7 +6,8 @@ import secrets
 import socket
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from asktell._errors import AskTellError
@@ -14,6 +15,7 @@ from asktell._wire import Wire
 
 if TYPE_CHECKING:
     from asktell_service.settings import Settings
+    from asktell_service.store.tokens import Keyring
 
 DEFAULT_FILE = "asktell.db"
 
@@ -59,6 +61,23 @@ def serve(**given: Any) -> None:
         from asktell_service.serve import serve
 
         serve(read_settings(**given))
+
+
+def back_up(database: Database, destination: Path) -> None:
+    with server_code():
+        from asktell_service.store.backup import back_up
+
+        back_up(read_settings(database).database, destination)
+
+
+@contextmanager
+def keyring(database: Database) -> Iterator["Keyring"]:
+    with server_code():
+        from asktell_service.store.migrate import open_database
+        from asktell_service.store.tokens import Keyring
+
+        with closing(open_database(read_settings(database).database)) as opened:
+            yield Keyring(opened)
 
 
 def in_process(database: Database, **given: Any) -> Wire:

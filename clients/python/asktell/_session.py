@@ -185,6 +185,10 @@ class Session:
         """Write every trial to a path or a binary file."""
         self._transport.download(f"{self._path}/trials", destination, query={"format": "csv"})
 
+    def export(self, destination: File) -> None:
+        """Write the whole session, its search included, for `Client.import_session`."""
+        self._transport.download(f"{self._path}/export", destination)
+
     def update(self, **fields: Any) -> dict[str, Any]:
         """Change status, max_trials, target or lease_seconds. None lifts a budget or a target."""
         return self._remember(self._transport.call("PATCH", self._path, fields))

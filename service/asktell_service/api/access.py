@@ -31,7 +31,7 @@ _FORWARDING_HEADERS = {
 
 class Gate:
     def __init__(self, settings: Settings, database: Database, trusted: bool) -> None:
-        self._database = database
+        self._keyring = tokens.Keyring(database)
         self._trusted = trusted
         self._on_loopback = is_loopback(settings.host)
         self._configured: list[Token] = []
@@ -71,13 +71,9 @@ class Gate:
         async with self._refreshing:
             if asked_at > self._stale_at:
                 started = time.monotonic()
-                known = await run_in_threadpool(self._read_tokens)
+                known = await run_in_threadpool(self._keyring.every)
                 self._tokens = {token.digest: token for token in known + self._configured}
                 self._stale_at = started + tokens.CACHE_SECONDS
-
-    def _read_tokens(self) -> list[Token]:
-        with self._database.read() as connection:
-            return tokens.every(connection)
 
 
 def require_session(caller: Token, name: str | None) -> None:

@@ -13,6 +13,7 @@ from threadpoolctl import threadpool_limits
 
 from asktell_service import web
 from asktell_service.api import (
+    archives,
     clusterings,
     datasets,
     health,
@@ -34,7 +35,7 @@ from asktell_service.settings import Settings
 from asktell_service.store.migrate import open_database
 
 # Routes are tried in order, so the busiest come first.
-_ROUTERS = (work, sessions, trials, insights, datasets, clusterings, health, web)
+_ROUTERS = (work, sessions, trials, insights, archives, datasets, clusterings, health, web)
 
 log = logging.getLogger("asktell.server")
 

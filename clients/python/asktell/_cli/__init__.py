@@ -10,13 +10,17 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from asktell._cli import best, cluster, demo, run, serve, sessions
+from asktell._cli import archives, best, cluster, demo, run, serve, sessions, token
 from asktell._errors import AskTellError
 from asktell._terminal import plain
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
 for _command in (serve.serve, demo.demo, run.run, cluster.cluster, sessions.sessions, best.best):
     app.command()(_command)
+app.command()(archives.export)
+app.command("import")(archives.import_)
+app.command()(archives.backup)
+app.add_typer(token.app, name="token")
 
 
 @app.callback(invoke_without_command=True)

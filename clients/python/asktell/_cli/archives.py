@@ -1,0 +1,58 @@
+"""`asktell export`, `asktell import` and `asktell backup`"""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from asktell import _server
+from asktell._cli.connection import DatabaseOption, UrlOption, connect
+from asktell._errors import AskTellError
+
+_SHEETS = (".csv", ".tsv", ".txt")
+
+
+def export(
+    session: Annotated[str, typer.Argument(help="The session's name.")],
+    file: Annotated[Path | None, typer.Argument(help="[default: SESSION.jsonl.gz]")] = None,
+    url: UrlOption = None,
+    database: DatabaseOption = None,
+) -> None:
+    """Write a whole session to a file, or its trials to a .csv file."""
+    with connect(url, database) as client:
+        found = client.session(session)
+        file = file or Path(f"{found.name}.jsonl.gz")
+        (found.export_csv if file.suffix.lower() == ".csv" else found.export)(file)
+    print(f"Wrote {file}")
+
+
+def import_(
+    file: Annotated[Path, typer.Argument(help="An export, or a CSV sheet of trials.")],
+    name: Annotated[
+        str | None,
+        typer.Option("--name", "--session", help="The session to create, or to add a sheet to."),
+    ] = None,
+    url: UrlOption = None,
+    database: DatabaseOption = None,
+) -> None:
+    """Create a session from an export, or add a sheet's trials to a session."""
+    is_sheet = file.suffix.lower() in _SHEETS
+    if is_sheet and name is None:
+        raise AskTellError("say which session the sheet's trials go to, with --session NAME")
+    with connect(url, database, create=not is_sheet) as client:
+        if not is_sheet:
+            print(f"Imported the session {client.import_session(file, name).name}")
+            return
+        added = client.session(name).import_csv(file)
+    print(f"Learned from {added['learned']} results and queued {added['queued']} trials")
+    for warning in added["warnings"]:
+        print(f"Note: {warning}")
+
+
+def backup(
+    file: Annotated[Path, typer.Argument(help="The copy to create.")],
+    database: DatabaseOption = None,
+) -> None:
+    """Copy a SQLite database safely, also while it is being served."""
+    _server.back_up(database, file)
+    print(f"Wrote {file}")
