@@ -2,20 +2,28 @@
 
 import math
 from collections.abc import Callable
-from typing import Any
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from asktell_kernels._kmeans import passes
-from asktell_kernels._kmeans.lanes import LANE_BYTES
-from asktell_kernels._kmeans.passes import BLOCK, Scratch
+from asktell_kernels._kmeans.lanes import LANE_BYTES, aligned
+from asktell_kernels._kmeans.passes import Bounds, Partials
 from asktell_kernels._kmeans.rows import Floats, Method, Tally
 from asktell_kernels._kmeans.screen import make_screen, screen_pays
-from asktell_kernels._threads import run_queue
+from asktell_kernels._kmeans.tiles import BLOCK, Scratch
+from asktell_kernels._threads import run_queue, run_spans
 
-_MOST_PARTS = 256
+_MOST_PARTS = 128
 _WORK_PER_THREAD = 1 << 18  # numbers read; for fewer, waking a thread costs more than it saves
+
+
+class _Assignment(NamedTuple):
+    centers: Floats
+    method: Method
+    tally: Tally
 
 
 class CpuRows:
@@ -28,12 +36,12 @@ class CpuRows:
         self.dtype: np.dtype[Any] = x.dtype
         self._lanes = LANE_BYTES // x.itemsize
         self._labels = np.zeros(len(x), np.int32)
-        # After `assign` this holds each row's slack, after other calls its distance.
-        self._tiled = np.zeros((-(-len(x) // self._lanes), self._lanes), x.dtype)
-        self._values = self._tiled.reshape(-1)[: len(x)]
-        self._assigned: tuple[Floats, Method] | None = None  # what the slack refers to
-        self._origin: Floats | None = None
-        self._part_totals = np.zeros(0)
+        # After `assign` these are the rows' slack, after other calls their distances.
+        self._tiled = np.zeros(_round_up(len(x), self._lanes), x.dtype)
+        self._values = self._tiled[: len(x)]
+        self._last: _Assignment | None = None  # what the slack refers to
+        self._partial_sums = np.zeros((0, 0, 0))  # kept at zero: fresh pages cost more than a pass
+        self._part_totals = np.zeros(0)  # of the distances, for `draw`
 
     def take(self, indices: NDArray[np.int64]) -> Floats:
         return self._x[indices]
@@ -48,36 +56,29 @@ class CpuRows:
         return self._values
 
     def assign(self, centers: Floats, method: Method) -> Tally:
-        k, width = centers.shape
-        size, parts = self._parts(k)
-        drift, screen, sums, boxes = self._drift(centers, method), None, None, None
+        last, self._last = self._last, None
+        if last and (last.method, last.centers.shape) != (method, centers.shape):
+            last = None
+        partials = self._partials(centers)
+        changed = self._relabel(centers, method, last, partials)
         if method == "boxes":
-            boxes = np.full((parts, 2, k, width), np.inf, self.dtype)
-            boxes[:, 1] = -np.inf
-        else:
-            sums = np.zeros((parts, k, _round_up(width, 4)))
-            if screen_pays(width, k):
-                screen = make_screen(centers, self._middle())
-        counts, changed = np.zeros((parts, k), np.int64), np.zeros(parts, np.int64)
-        given = (self._x, self._labels, self._values, drift, _padded(centers), screen)
-        tallies = (centers.astype(np.float64), sums, boxes, counts, changed)
-        self._run(lambda queue: passes.assign(queue, size, self._scratch(k), *given, *tallies), k)
-        self._assigned = centers.copy(), method
-        tally = Tally(int(changed.sum()), counts.sum(axis=0))
-        if boxes is not None:
-            return tally._replace(mins=boxes[:, 0].min(axis=0), maxs=boxes[:, 1].max(axis=0))
-        return tally._replace(sums=_unfolded(np.sum(sums, axis=0), width))
+            tally = self._boxes(changed, len(centers))
+        elif last and changed:
+            tally = _carried(last, centers, _drained(changed, partials))
+        else:  # also once the labels have settled, which clears the rounding that was carried
+            self._run(passes.add_rows, len(centers), self._x, self._labels, partials)
+            tally = _drained(changed, partials)
+        self._last = _Assignment(centers.copy(), method, tally)
+        return tally
 
     def measure(self, centers: Floats) -> NDArray[np.float64]:
-        size, parts = self._parts(len(centers))
-        totals = np.zeros((parts, len(centers)))
-        args = (self._x, self._labels, centers.astype(np.float64), self._values, totals)
-        self._assigned = None
-        self._run(lambda queue: passes.measure(queue, size, *args), 1)
+        self._last, k = None, len(centers)
+        totals, exact = np.zeros((self._part_count(k), k)), centers.astype(np.float64)
+        self._run(passes.measure, k, self._x, self._labels, exact, self._values, totals)
         return totals.sum(axis=0)
 
     def approach(self, center: Floats, first: bool) -> float:
-        self._assigned = None
+        self._last = None
         if first:
             self._values[:] = np.inf
         self._part_totals = self._try(center.reshape(1, -1), keep=True)[:, 0]
@@ -87,74 +88,93 @@ class CpuRows:
         return self._try(candidates, keep=False).sum(axis=0)[: len(candidates)]
 
     def draw(self, targets: NDArray[np.float64]) -> NDArray[np.int64]:
-        size, _ = self._parts(1)
-        rows = []
+        size, rows = self._part_size(1), []
         for target in targets:
             part, rest = locate(self._part_totals, target)
             rows.append(part * size + locate(self._values[part * size :][:size], rest)[0])
         return np.array(rows, np.int64)
 
-    def farthest(self) -> tuple[int, float]:
-        row = int(self._values.argmax())
-        return row, float(self._values[row])
+    def farthest(self, count: int) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
+        spans = range(0, len(self._x), 1 << 18)  # in spans, to need little memory
+        rows = np.concatenate(
+            [a + greatest(self._values[a : a + spans.step], count) for a in spans]
+        )
+        rows = rows[greatest(self._values[rows], count)]
+        return rows, self._values[rows].astype(np.float64)
 
     def utilities(self, centers: Floats) -> NDArray[np.float64]:
-        k = len(centers)
-        size, parts = self._parts(k)
-        totals = np.zeros((parts, k))
-        args = (self._x, _padded(centers), totals)
-        self._run(lambda queue: passes.utilities(queue, size, self._scratch(k), *args), k)
+        k, padded = len(centers), _padded(centers)
+        totals = np.zeros((self._part_count(k), k))
+        self._run(lambda *job: passes.utilities(*job, self._scratch(), self._x, padded, totals), k)
         return totals.sum(axis=0)
 
+    def _relabel(
+        self, centers: Floats, method: Method, last: _Assignment | None, partials: Partials
+    ) -> int:
+        (k, width), boxes = centers.shape, method == "boxes"
+        margin = (width + 8) * np.finfo(self.dtype).eps
+        drift = _drift(last, centers) if last else np.full(self._labels.max() + 1, np.inf)
+        bounds = Bounds(
+            self._values, (drift * (1 + margin)).astype(self.dtype), 1 - margin, 1 + margin
+        )
+        changed = np.zeros(self._part_count(k), np.int64)
+        origin = self._middle if not boxes and screen_pays(width, k) else None
+        given = (self._x, _padded(centers), boxes, bounds)
+        written = (self._labels, changed, last is not None and not boxes, partials)
+
+        def work(queue: np.ndarray, size: int) -> None:
+            screen = None if origin is None else make_screen(centers, origin)
+            passes.relabel(queue, size, self._scratch(), screen, *given, *written)
+
+        self._run(work, k)
+        return int(changed.sum())
+
+    def _boxes(self, changed: int, k: int) -> Tally:
+        parts = self._part_count(k)
+        mins = np.full((parts, k, self.shape[1]), np.inf, self.dtype)
+        maxs, counts = -mins, np.zeros((parts, k), np.int64)
+        self._run(passes.widen_boxes, k, self._x, self._labels, mins, maxs, counts)
+        return Tally(changed, counts.sum(axis=0), mins=mins.min(axis=0), maxs=maxs.max(axis=0))
+
     def _try(self, candidates: Floats, keep: bool) -> NDArray[np.float64]:
-        size, parts = self._parts(1)
         padded = _padded(candidates)
-        totals = np.zeros((parts, len(padded)))
+        totals = aligned((self._part_count(1), len(padded), self._lanes), np.float64)
         args = (self._x, padded, keep, self._tiled, totals)
-        self._run(lambda queue: passes.try_centers(queue, size, self._scratch(1), *args), 1)
-        return totals
+        self._run(lambda *job: passes.try_centers(*job, self._scratch(), *args), 1)
+        return totals.sum(axis=2)
 
-    def _drift(self, centers: Floats, method: Method) -> Floats:
-        """By label, the most slack that the centres' moves since the last assignment can cost."""
-        before, same_method = self._assigned or (centers[:0], method)
-        if before.shape != centers.shape or same_method != method:
-            return np.full(self._labels.max() + 1, np.inf, self.dtype)
-        steps = np.subtract(centers, before, dtype=np.float64)
-        moves = np.linalg.norm(steps, 1 if method == "boxes" else 2, axis=1)
-        farthest = moves.argmax()
-        others = np.full_like(moves, moves[farthest])
-        others[farthest] = np.delete(moves, farthest).max(initial=0)
-        limits = np.finfo(self.dtype)
-        margin = 1 + (self.shape[1] + 8) * float(limits.eps)
-        # Squares underflow at distances below the last term, so no slack that small is trusted.
-        floor = math.sqrt(self.shape[1] * limits.tiny)
-        return ((moves + others) * margin + floor).astype(self.dtype)
-
+    @cached_property
     def _middle(self) -> Floats:
         """A point among the rows, outliers or not. Only speed depends on it."""
-        if self._origin is None:
-            sample = np.sort(self._x[:: len(self._x) // 256 + 1], axis=0)
-            tail = len(sample) // 16
-            self._origin = sample[tail : len(sample) - tail].mean(axis=0)
-        return self._origin
+        sample = np.sort(self._x[:: len(self._x) // 256 + 1], axis=0)
+        tail = len(sample) // 16
+        return sample[tail : len(sample) - tail].mean(axis=0)
 
-    def _parts(self, k: int) -> tuple[int, int]:
-        """The rows in a part, enough to dwarf its k partial results, and the number of parts."""
-        size = _round_up(max(len(self._x) // _MOST_PARTS, 8 * k, 1), BLOCK)
-        return size, -(-len(self._x) // size)
+    def _part_size(self, k: int) -> int:
+        """Enough rows to dwarf a part's k partial results."""
+        return _round_up(max(len(self._x) // _MOST_PARTS, 8 * k), BLOCK)
 
-    def _run(self, work: Callable[[np.ndarray], object], k: int) -> None:
-        run_queue(work, max(1, self._x.size * (1 + k // 16) // _WORK_PER_THREAD))
+    def _part_count(self, k: int) -> int:
+        return -(-len(self._x) // self._part_size(k))
 
-    def _scratch(self, k: int) -> Scratch:
-        width, lanes = self.shape[1], self._lanes
-        return Scratch(
-            ids=np.empty(BLOCK + lanes, np.intp),
-            tile=_aligned((width, lanes), self.dtype),
-            pairs=_aligned(((width + 1) // 2, lanes), np.dtype(np.int32)),
-            scores=_aligned((_round_up(k, 4), lanes), self.dtype),
-            found=_aligned((3, BLOCK // lanes, lanes), self.dtype),
+    def _run(self, loop: Callable[..., None], k: int, *args: Any) -> None:
+        """Run one of `passes` on as many threads as it is worth."""
+        threads = min(self._part_count(k), self._x.size * (1 + k // 16) // _WORK_PER_THREAD + 1)
+        run_queue(lambda queue: loop(queue, self._part_size(k), *args), threads)
+
+    def _partials(self, centers: Floats) -> Partials:
+        k, width = centers.shape
+        shape = (self._part_count(k), k, _round_up(width, 4))
+        if self._partial_sums.shape != shape:
+            self._partial_sums = aligned(shape, np.float64)
+        return Partials(
+            centers.astype(np.float64), self._partial_sums, np.zeros(shape[:2], np.int64)
         )
+
+    def _scratch(self) -> Scratch:
+        ids, starts = np.empty(BLOCK, np.intp), np.zeros(BLOCK + 2 * self._lanes, np.intp)
+        tile = aligned((self.shape[1], self._lanes), self.dtype)
+        return Scratch(ids, starts, tile, *aligned((3, BLOCK), self.dtype))
 
 
 def locate(weights: Floats, target: float) -> tuple[int, float]:
@@ -165,6 +185,47 @@ def locate(weights: Floats, target: float) -> tuple[int, float]:
     return index, target - totals[index - 1] if index else target
 
 
+def greatest(values: Floats, count: int) -> NDArray[np.int64]:
+    """The places of the `count` greatest values, greatest first, and the earliest on a tie."""
+    cut = max(len(values) - count, 0)
+    places = np.flatnonzero(values >= np.partition(values, cut)[cut])
+    return places[np.argsort(-values[places], kind="stable")[:count]]
+
+
+def _drift(last: _Assignment, centers: Floats) -> NDArray[np.float64]:
+    """By label: how far that centre moved, plus the farthest that any other did."""
+    steps = np.subtract(centers, last.centers, dtype=np.float64)
+    moves = np.linalg.norm(steps, 1 if last.method == "boxes" else 2, axis=1)
+    farthest = moves.argmax()
+    others = np.full_like(moves, moves[farthest])
+    others[farthest] = np.delete(moves, farthest).max(initial=0)
+    # Squares underflow at distances below the last term, so no slack that small is trusted.
+    return moves + others + math.sqrt(centers.shape[1] * np.finfo(centers.dtype).tiny)
+
+
+def _drained(changed: int, partials: Partials) -> Tally:
+    """Add up the parts, in order, and leave their sums at zero."""
+    (k, width), parts = partials.anchors.shape, partials.sums.reshape(len(partials.sums), -1)
+    total = np.empty(parts.shape[1])
+
+    def drain(start: int, stop: int) -> None:
+        parts[:, start:stop].sum(axis=0, out=total[start:stop])
+        parts[:, start:stop] = 0
+
+    run_spans(drain, total.size, _round_up(_WORK_PER_THREAD // 4 // len(parts), 8))
+    sums = total.reshape(k, -1)
+    if width > 4 and width % 4:  # the last four slots repeat some columns
+        sums = np.hstack([sums[:, :-4], sums[:, -(width % 4) :]])
+    return Tally(changed, partials.counts.sum(axis=0), sums[:, :width])
+
+
+def _carried(last: _Assignment, centers: Floats, moves: Tally) -> Tally:
+    """The last tally, about the new centres, with the rows that moved."""
+    steps = np.subtract(centers, last.centers, dtype=np.float64)
+    sums = last.tally.sums - last.tally.counts[:, None] * steps + moves.sums
+    return Tally(moves.changed, last.tally.counts + moves.counts, sums)
+
+
 def _round_up(number: int, step: int) -> int:
     return -(-number // step) * step
 
@@ -173,17 +234,3 @@ def _padded(centers: Floats) -> Floats:
     padded = np.full((_round_up(len(centers), 4), centers.shape[1]), np.inf, centers.dtype)
     padded[: len(centers)] = centers
     return padded
-
-
-def _unfolded(sums: NDArray[np.float64], width: int) -> NDArray[np.float64]:
-    """Drop the slots that repeat a column, or that hold none."""
-    if width < 4 or width % 4 == 0:
-        return sums[:, :width]
-    return np.hstack([sums[:, :-4], sums[:, -(width % 4) :]])
-
-
-def _aligned(shape: tuple[int, ...], dtype: np.dtype[Any]) -> NDArray[Any]:
-    """An empty array on a cache line: a vector that straddles two loads at half the speed."""
-    size = math.prod(shape) * dtype.itemsize
-    memory = np.empty(size + 64, np.uint8)
-    return np.ndarray(shape, dtype, memory.data, -memory.ctypes.data % 64)

@@ -53,7 +53,7 @@ class Options:
 
 
 def fit(rows: Rows, k: int, options: Options, progress: Tick = lambda done: None) -> Clustering:
-    """Cluster `rows`. `progress` hears a rising fraction after each pass, and may raise to cancel."""
+    """Cluster `rows`. `progress` hears a rising fraction at each step, and may raise to cancel."""
     _check_at_least("k", k, 1)
     stop = Stop(options.max_iterations, options.tolerance and options.tolerance * _variance(rows))
     restarts = options.restarts if isinstance(options.init, str) else 1
@@ -65,12 +65,12 @@ def fit(rows: Rows, k: int, options: Options, progress: Tick = lambda done: None
         tick = _portion(progress, restart / stages, 1 / stages)
         seed = derive_state(options.seed, restart) if restart else operator.index(options.seed)
         last = _run(rows, k, options, seed, stop, tick)
-        best = last if best is None or last.inertia < best.inertia else best
+        best = last if best is None or _beats(last, best) else best
     assert best is not None
     if escapes and best.inertia > 0:
         tick = _portion(progress, restarts / stages, 1 / stages)
         last = escape(rows, best, stop, derive_state(options.seed, -1), tick)
-        if last.inertia < best.inertia:
+        if _beats(last, best):
             best = last = last._replace(iterations=max(best.iterations, last.iterations))
     if best is not last:
         rows.assign(best.labelled_by, options.method)
@@ -97,6 +97,11 @@ def _run(rows: Rows, k: int, options: Options, seed: int, stop: Stop, tick: Tick
     return Run(centers, rows.measure(centers), 0, False, centers, *corners)
 
 
+def _beats(run: Run, best: Run) -> bool:
+    """Runs often find the same clusters in another order; rounding must not choose among them."""
+    return run.inertia < best.inertia * (1 - 1e-9)
+
+
 def _variance(rows: Rows) -> float:
     """The mean of the columns' variances, which scales the tolerance as in scikit-learn."""
     count, width = rows.shape
@@ -115,7 +120,8 @@ def _warnings(run: Run, k: int) -> tuple[str, ...]:
     if (found := len(run.centers)) < k:
         rows, clusters = ("row", "cluster") if found == 1 else ("rows", "clusters")
         warnings.append(
-            f"The data has only {found} distinct {rows}, so the result has {found} {clusters} instead of {k}."
+            f"The data has only {found} distinct {rows}, "
+            f"so the result has {found} {clusters} instead of {k}."
         )
     if not run.converged:
         warnings.append(f"The centres were still moving at max_iterations ({run.iterations}).")

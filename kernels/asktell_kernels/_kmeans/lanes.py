@@ -4,11 +4,13 @@ LLVM splits a vector into the registers that the processor has, so one source se
 and NEON. Only its length differs: four of them, and their operands, must fit in the registers.
 """
 
+import math
 import operator
 from collections.abc import Callable
 from typing import Any
 
 import numba
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
@@ -19,7 +21,16 @@ _FEATURES = numba.config.CPU_FEATURES
 FEATURES = (get_host_cpu_features() if _FEATURES is None else _FEATURES).split(",")
 LANE_BYTES = 256 if "+avx512bw" in FEATURES else 64
 
+# For a loop that only kernels call. Unlike `scalar`, it is not inlined, and keeps its registers.
+helper = numba.njit(error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True)
+
 _I16, _I32 = ir.IntType(16), ir.IntType(32)
+
+
+def aligned(shape: tuple[int, ...], dtype: Any) -> np.ndarray:
+    """Zeros that start on a cache line: a vector that straddles two loads at half the speed."""
+    memory = np.zeros(math.prod(shape) * np.dtype(dtype).itemsize + 64, np.uint8)
+    return np.ndarray(shape, dtype, memory.data, -memory.ctypes.data % 64)
 
 
 class Lanes(types.Type):
@@ -66,55 +77,52 @@ def shuffle(builder: Any, a: Any, b: Any, picks: list[int]) -> Any:
     return builder.shuffle_vector(a, b, ir.Constant(ir.VectorType(_I32, len(picks)), picks))
 
 
-def _repeat(builder: Any, value: Any, count: int) -> Any:
+def repeat(builder: Any, value: Any, count: int) -> Any:
     one = builder.insert_element(ir.VectorType(value.type, 1)(None), value, _I32(0))
     return shuffle(builder, one, one, [0] * count)
 
 
-def address(context: Any, builder: Any, kind: Any, array: Any, at: list[Any], count: int) -> Any:
-    """A pointer to `count` numbers of a C-contiguous array, from the element `at` on."""
+def address(context: Any, builder: Any, kind: Any, array: Any, index: Any, count: int) -> Any:
+    """A pointer to `count` numbers of a C-contiguous array, from the flat `index` on."""
     view = context.make_array(kind)(context, builder, array)
-    shape = cgutils.unpack_tuple(builder, view.shape)
     if numba.config.BOUNDSCHECK:
-        last = builder.add(at[-1], at[-1].type(count - 1))
-        for index, length in zip([*at, last], [*shape, shape[-1]], strict=True):
-            cgutils.do_boundscheck(context, builder, index, length)
-    first = cgutils.get_item_pointer(context, builder, kind, view, at)
+        for end in (index, builder.add(index, index.type(count - 1))):
+            cgutils.do_boundscheck(context, builder, end, view.nitems)
+    first = builder.gep(view.data, [index], inbounds=True)
     return builder.bitcast(first, ir.VectorType(first.type.pointee, count).as_pointer())
 
 
-def _load_row(context: Any, builder: Any, kind: Any, array: Any, row: Any, count: int) -> Any:
-    return builder.load(address(context, builder, kind, array, [row, row.type(0)], count), align=1)
+def _lanes_at(context: Any, builder: Any, kind: Any, args: Any, count: int) -> Any:
+    """For args (array, index): a pointer to a matrix's row, or into a vector."""
+    index = builder.mul(args[1], args[1].type(count if kind.ndim == 2 else 1))
+    return address(context, builder, kind, args[0], index, count)
 
 
 @intrinsic
-def load(typing: Any, array: Any, row: Any) -> Any:
-    """`array[row]`, for a float array that is one tile wide."""
+def load(typing: Any, array: Any, index: Any) -> Any:
+    """A row of a float matrix that is one tile wide, or a vector's numbers from `index` on."""
     lanes = Lanes(array.dtype, LANE_BYTES * 8 // array.dtype.bitwidth)
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return _load_row(context, builder, array, args[0], args[1], lanes.count)
+        return builder.load(_lanes_at(context, builder, array, args, lanes.count), align=1)
 
     return lanes(array, types.intp), emit
 
 
 @intrinsic
-def store(typing: Any, array: Any, row: Any, lanes: Any) -> Any:
-    """`array[row] = lanes`."""
-
+def store(typing: Any, array: Any, index: Any, lanes: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        pointer = address(context, builder, array, args[0], [args[1], args[1].type(0)], lanes.count)
-        builder.store(args[2], pointer, align=1)
+        builder.store(args[2], _lanes_at(context, builder, array, args, lanes.count), align=1)
 
     return types.none(array, types.intp, lanes), emit
 
 
 @intrinsic
-def add_to(typing: Any, array: Any, row: Any, lanes: Any) -> Any:
-    """`array[row] += lanes`, for a float64 array."""
+def add_to(typing: Any, array: Any, index: Any, lanes: Any) -> Any:
+    """`array[index] += lanes`, for a float64 matrix."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        pointer = address(context, builder, array, args[0], [args[1], args[1].type(0)], lanes.count)
+        pointer = _lanes_at(context, builder, array, args, lanes.count)
         values = builder.fpext(args[2], pointer.type.pointee)
         builder.store(builder.fadd(builder.load(pointer, align=1), values), pointer, align=1)
 
@@ -124,7 +132,7 @@ def add_to(typing: Any, array: Any, row: Any, lanes: Any) -> Any:
 @intrinsic
 def splat(typing: Any, value: Any, like: Any) -> Any:
     """`value` in every lane of a vector of the same type as `like`."""
-    return like(like.dtype, like), _emitting(lambda b, value, _: _repeat(b, value, like.count))
+    return like(like.dtype, like), _emitting(lambda b, value, _: repeat(b, value, like.count))
 
 
 @intrinsic
@@ -154,14 +162,38 @@ def if_less(typing: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
 
 
 @intrinsic
+def any_less(typing: Any, a: Any, b: Any) -> Any:
+    def emit(builder: Any, *args: Any) -> Any:
+        mask = builder.bitcast(builder.fcmp_ordered("<", *args), ir.IntType(a.count))
+        return builder.icmp_unsigned("!=", mask, mask.type(0))
+
+    return types.boolean(a, a), _emitting(emit)
+
+
+@intrinsic
+def pick(typing: Any, array: Any, indices: Any) -> Any:
+    """`array[indices]`, for whole numbers held as floats."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        picked, places = args[1], builder.fptosi(args[1], ir.VectorType(_I32, indices.count))
+        for lane in map(_I32, range(indices.count)):
+            place = builder.zext(builder.extract_element(places, lane), cgutils.intp_t)
+            value = builder.load(address(context, builder, array, args[0], place, 1), align=1)
+            picked = builder.insert_element(picked, builder.extract_element(value, _I32(0)), lane)
+        return picked
+
+    return indices(array, indices), emit
+
+
+@intrinsic
 def pack(typing: Any, low: Any, high: Any) -> Any:
     """Round two float vectors to int16, side by side in int32 lanes."""
     words = ir.VectorType(_I32, low.count)
 
     def emit(builder: Any, *halves: Any) -> Any:
         low, high = (builder.fptosi(_call(builder, "rint", half), words) for half in halves)
-        low = builder.and_(low, _repeat(builder, _I32(0xFFFF), words.count))
-        return builder.or_(low, builder.shl(high, _repeat(builder, _I32(16), words.count)))
+        low = builder.and_(low, repeat(builder, _I32(0xFFFF), words.count))
+        return builder.or_(low, builder.shl(high, repeat(builder, _I32(16), words.count)))
 
     return Lanes(types.int32, low.count)(low, low), _emitting(emit)
 
@@ -176,8 +208,8 @@ def add_products(typing: Any, total: Any, pairs: Any, row: Any, pair: Any) -> An
             halves = builder.bitcast(words, ir.VectorType(_I16, 2 * count))
             return builder.sext(halves, ir.VectorType(_I32, 2 * count))
 
-        left = unpack(_load_row(context, builder, pairs, args[1], args[2], count))
-        products = builder.mul(left, unpack(_repeat(builder, args[3], count)))
+        left = unpack(builder.load(_lanes_at(context, builder, pairs, args[1:], count), align=1))
+        products = builder.mul(left, unpack(repeat(builder, args[3], count)))
         even, odd = (
             shuffle(builder, products, products, list(range(first, 2 * count, 2)))
             for first in (0, 1)

@@ -76,25 +76,28 @@ def _update(rows: Rows, centers: Floats, tally: Tally) -> tuple[Floats, bool]:
 
 
 def _midpoints(centers: Floats, tally: Tally) -> Floats:
-    assert tally.mins is not None and tally.maxs is not None
+    assert tally.mins is not None
+    assert tally.maxs is not None
     moved, filled = centers.copy(), tally.counts > 0
     moved[filled] = (tally.mins[filled] + tally.maxs[filled]) / 2
     return moved
 
 
 def _far_rows(rows: Rows, centers: Floats, count: int) -> Floats:
-    """Up to `count` rows, each the farthest from its centre and from those before it."""
-    far: list[Floats] = []
+    """The `count` distinct rows farthest from their centres, or all that are not on a centre."""
+    far = centers[:0]
+    if count:
+        rows.measure(centers)
     while len(far) < count:
-        if far:
-            rows.approach(far[-1], first=False)
-        else:
-            rows.measure(centers)
-        index, distance = rows.farthest()
-        if distance == 0:
+        indices, distances = rows.farthest(count - len(far))
+        if distances[0] == 0:
             break
-        far.append(rows.take(np.array([index]))[0])
-    return np.array(far, centers.dtype).reshape(-1, centers.shape[1])
+        found = rows.take(indices[distances > 0])
+        found = found[np.sort(np.unique(found, axis=0, return_index=True)[1])]
+        far = np.vstack([far, found])
+        for row in found if len(far) < count else ():  # so that its copies are far no more
+            rows.approach(row, first=False)
+    return far
 
 
 def _without_empty(

@@ -9,139 +9,143 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from asktell_kernels._compile import exact_kernel, kernel
-from asktell_kernels._kmeans.lanes import add_to, if_less, load, store
+from asktell_kernels._kmeans.lanes import add_to, helper, if_less, load, store
 from asktell_kernels._kmeans.quads import add_quad
 from asktell_kernels._kmeans.screen import screened_search
-from asktell_kernels._kmeans.tiles import FAR, LABEL, NEAR, fill_tile, four_distances, search
+from asktell_kernels._kmeans.tiles import (
+    BLOCK,
+    Scratch,
+    fetch_ahead,
+    fill_tile,
+    four_squared,
+    lay_out,
+    search,
+)
 from asktell_kernels._scalar import scalar
 from asktell_kernels._threads import claim
 
-BLOCK = 1024  # rows that are searched and then tallied while they are in the cache
+
+class Bounds(NamedTuple):
+    """What spares most rows a search: Hamerly's two bounds (2010), kept as their difference."""
+
+    slack: Any  # (rows,) at least how much farther a row's second centre is than its own
+    drift: Any  # (k,) by label, the most slack that the centres' last moves can have cost
+    low: Any  # just under 1, and
+    high: Any  # just over 1: the factors that outweigh a distance's rounding
 
 
-class Scratch(NamedTuple):
-    """One thread's working memory."""
+class Partials(NamedTuple):
+    """Each part's share of a tally."""
 
-    ids: Any  # (BLOCK + lanes,) the rows to search
-    tile: Any  # (width, lanes)
-    pairs: Any  # (⌈width / 2⌉, lanes) int32
-    scores: Any  # (centres, lanes)
-    found: Any  # (3, BLOCK / lanes, lanes)
-
-
-@scalar
-def _span(part: int, size: int, total: int) -> Any:
-    return part * size, min(part * size + size, total)
-
-
-@scalar
-def _pad(ids: Any, count: int, lanes: int) -> int:
-    """Repeat the last id to the end of its tile, and return the number of tiles."""
-    tiles = (count + lanes - 1) // lanes
-    for place in range(count, tiles * lanes):
-        ids[place] = ids[count - 1]
-    return tiles
+    anchors: Any  # (k, width) the centres, in float64
+    sums: Any  # (parts, k, width rounded up to 4): the last four slots take the last four columns
+    counts: Any  # (parts, k)
 
 
 @scalar
-def _list_all(ids: Any, start: int, stop: int, lanes: int) -> int:
-    for place in range(stop - start):
-        ids[place] = start + place
-    return _pad(ids, stop - start, lanes)
+def _next_part(queue: Any, size: int, total: int) -> Any:
+    """The part, its first row and its end. When none is left, the span is empty."""
+    part = claim(queue)
+    return part, part * size, min(part * size + size, total)
 
 
 @exact_kernel
-def assign(
+def relabel(
     queue: Any,
     size: int,
     scratch: Scratch,
-    x: Any,
-    labels: Any,
-    slack: Any,
-    drift: Any,
-    centers: Any,
     screen: Any,
-    anchors: Any,
-    sums: Any,
-    boxes: Any,
-    counts: Any,
+    x: Any,
+    centers: Any,
+    manhattan: bool,
+    bounds: Bounds,
+    labels: Any,
     changed: Any,
+    follow: bool,
+    partials: Partials,
 ) -> None:
-    """Label the rows, and tally them into `sums` about `anchors`, or else into `boxes`.
-
-    A row's slack is a lower bound on how much farther its second centre is than its own (Hamerly,
-    2010, with his two bounds as one). It keeps its label unsearched until `drift` has used that up.
-    """
-    ids, tile, pairs, scores, found = scratch
+    """Search for the rows that are out of slack. With `follow`, `partials` takes the moves."""
     while True:
-        part = claim(queue)
-        if part >= len(changed):
+        part, first, last = _next_part(queue, size, len(x))
+        if first >= last:
             return
-        first, last = _span(part, size, len(x))
         for start in range(first, last, BLOCK):
-            stop = min(start + BLOCK, last)
-            count = _list_doubtful(labels[start:stop], slack[start:stop], drift, start, ids)
-            tiles = _pad(ids, count, tile.shape[1])
+            count = _list_doubtful(start, min(start + BLOCK, last), labels, bounds, scratch.ids)
             if screen is None:
-                search(x, ids, tiles, centers, boxes is not None, tile, found)
+                search(x, count, centers, manhattan, scratch)
             else:
-                screened_search(x, ids, tiles, centers, screen, tile, pairs, scores, found)
-            changed[part] += _record(found, ids, count, x.shape[1], labels, slack)
-            if sums is not None:
-                _add_rows(x[start:stop], labels[start:stop], anchors, sums[part], counts[part])
-            if boxes is not None:
-                _widen_boxes(x[start:stop], labels[start:stop], boxes[part], counts[part])
+                screened_search(x, count, centers, screen, scratch)
+            moved = _record(count, scratch, bounds, labels)
+            changed[part] += moved
+            for place in range(moved if follow else 0):
+                i, old = scratch.ids[place], np.int32(scratch.labels[place])
+                _add_row(x[i], old, -1.0, part, partials)
+                _add_row(x[i], labels[i], 1.0, part, partials)
 
 
-@exact_kernel
-def _list_doubtful(labels: Any, slack: Any, drift: Any, start: int, ids: Any) -> int:
-    shrink = slack.dtype.type(1 - 2 * np.finfo(slack.dtype).eps)  # so that rounding is downward
+@helper
+def _list_doubtful(start: int, stop: int, labels: Any, bounds: Bounds, ids: Any) -> int:
+    slack, drift, low, _ = bounds
     count = np.uintp(0)
-    for i in range(len(labels)):
-        left = slack[i] * shrink - drift[np.uint32(labels[i])]
-        slack[i], ids[count] = left, start + i
+    for i in range(np.uintp(start), np.uintp(stop)):
+        left = slack[i] * low - drift[np.uint32(labels[i])]
+        slack[i], ids[count] = left, i
         count += np.uintp(not left > 0)
     return np.intp(count)
 
 
-@exact_kernel
-def _record(found: Any, ids: Any, count: int, width: int, labels: Any, slack: Any) -> int:
-    """Keep what a search found, and return how many labels changed."""
-    margin = (width + 8) * np.finfo(slack.dtype).eps  # more than the rounding of two distances
-    low, high = slack.dtype.type(1 - margin), slack.dtype.type(1 + margin)
-    flat = found.reshape(3, BLOCK)
-    changed = 0
+@helper
+def _record(count: int, scratch: Scratch, bounds: Bounds, labels: Any) -> int:
+    """Keep what a search found. Scratch is left listing the rows that moved, with old labels."""
+    ids, _, _, found, near, far = scratch
+    slack, _, low, high = bounds
+    moved = np.uintp(0)
     for place in range(count):
-        i, label = np.uintp(ids[place]), np.int32(flat[LABEL, place])
-        changed += label != labels[i]
-        labels[i], slack[i] = label, flat[FAR, place] * low - flat[NEAR, place] * high
-    return changed
+        i, new = np.uintp(ids[place]), np.int32(found[place])
+        old = labels[i]
+        labels[i], slack[i] = new, far[place] * low - near[place] * high
+        ids[moved], found[moved] = i, old
+        moved += np.uintp(new != old)
+    return np.intp(moved)
+
+
+@scalar
+def _add_row(row: Any, label: int, sign: float, part: int, partials: Partials) -> None:
+    j, width = np.uint32(label), len(row)
+    partials.counts[part, j] += int(sign)
+    total, anchor = partials.sums[part, j], partials.anchors[j]
+    if width >= 4:
+        for quad in range((width + 3) // 4):
+            add_quad(total, 4 * quad, row, anchor, min(4 * quad, width - 4), sign)
+    else:
+        for column in range(width):
+            total[column] += sign * (row[column] - anchor[column])
 
 
 @exact_kernel
-def _add_rows(x: Any, labels: Any, anchors: Any, sums: Any, counts: Any) -> None:
-    """The last four slots of `sums` take the last four columns, which may repeat earlier ones."""
-    width = x.shape[1]
-    for i in range(len(x)):
-        j = np.uint32(labels[i])
-        counts[j] += 1
-        if width >= 4:
-            for quad in range((width - 1) // 4):
-                add_quad(sums, 4 * quad, x, i, anchors, j, 4 * quad)
-            add_quad(sums, sums.shape[1] - 4, x, i, anchors, j, width - 4)
-        else:
-            for column in range(width):
-                sums[j, column] += x[i, column] - anchors[j, column]
+def add_rows(queue: Any, size: int, x: Any, labels: Any, partials: Partials) -> None:
+    while True:
+        part, first, last = _next_part(queue, size, len(x))
+        if first >= last:
+            return
+        for i in range(np.uintp(first), np.uintp(last)):
+            _add_row(x[i], labels[i], 1.0, part, partials)
 
 
 @exact_kernel
-def _widen_boxes(x: Any, labels: Any, boxes: Any, counts: Any) -> None:
-    for i in range(len(x)):
-        j = np.uint32(labels[i])
-        counts[j] += 1
-        for column in range(x.shape[1]):
-            boxes[0, j, column] = min(boxes[0, j, column], x[i, column])
-            boxes[1, j, column] = max(boxes[1, j, column], x[i, column])
+def widen_boxes(
+    queue: Any, size: int, x: Any, labels: Any, mins: Any, maxs: Any, counts: Any
+) -> None:
+    while True:
+        part, first, last = _next_part(queue, size, len(x))
+        if first >= last:
+            return
+        for i in range(np.uintp(first), np.uintp(last)):
+            j = np.uint32(labels[i])
+            counts[part, j] += 1
+            for column in range(x.shape[1]):
+                mins[part, j, column] = min(mins[part, j, column], x[i, column])
+                maxs[part, j, column] = max(maxs[part, j, column], x[i, column])
 
 
 @kernel
@@ -149,16 +153,24 @@ def measure(
     queue: Any, size: int, x: Any, labels: Any, centers: Any, distances: Any, totals: Any
 ) -> None:
     while True:
-        part = claim(queue)
-        if part >= len(totals):
+        part, first, last = _next_part(queue, size, len(x))
+        if first >= last:
             return
-        first, last = _span(part, size, len(x))
         for i in range(np.uintp(first), np.uintp(last)):
             j, distance = np.uint32(labels[i]), 0.0
             for column in range(x.shape[1]):
-                distance += (x[i, column] - centers[j, column]) ** 2
+                difference = x[i, column] - centers[j, column]
+                distance += difference * difference
             distances[i] = distance
             totals[part, j] += distance
+
+
+@scalar
+def _list_all(start: int, last: int, ids: Any) -> int:
+    count = min(BLOCK, last - start)
+    for place in range(count):
+        ids[place] = start + place
+    return count
 
 
 @exact_kernel
@@ -172,46 +184,41 @@ def try_centers(
     distances: Any,
     totals: Any,
 ) -> None:
-    """Total the distances as each candidate would lower them; with `keep`, the only one does.
+    """Total, by lane, the distances as each candidate would lower them.
 
-    `distances` has one row for each tile, and zeros past the last row of `x`.
+    With `keep` there is one candidate, and it does. `distances` has zeros to the end of its last tile.
     """
-    ids, tile = scratch.ids, scratch.tile
-    lanes = tile.shape[1]
-    sums = np.empty((len(candidates), lanes))
+    starts, tile, lanes = scratch.starts, scratch.tile, scratch.tile.shape[1]
     while True:
-        part = claim(queue)
-        if part >= len(totals):
+        part, first, last = _next_part(queue, size, len(x))
+        if first >= last:
             return
-        first, last = _span(part, size, len(x))
-        sums[:] = 0
+        sums = totals[part]
         for start in range(first, last, BLOCK):
-            for t in range(_list_all(ids, start, min(start + BLOCK, last), lanes)):
-                fill_tile(x, ids, t * lanes, tile)
-                old = load(distances, start // lanes + t)
+            for t in range(lay_out(_list_all(start, last, scratch.ids), scratch)):
+                fill_tile(x, starts, t * lanes, tile)
+                for line in range(x.shape[1] * x.itemsize // 64 + 1):
+                    fetch_ahead(x, starts, t * lanes, lanes, line)
+                old = load(distances, start + t * lanes)
                 for group in range(len(candidates) // 4):
-                    four = four_distances(tile, candidates, 4 * group, False)
-                    for j in range(4):
-                        add_to(sums, 4 * group + j, if_less(four[j], old, four[j], old))
+                    a, b, c, d = four_squared(tile, candidates, 4 * group)
+                    add_to(sums, 4 * group, if_less(a, old, a, old))
+                    add_to(sums, 4 * group + 1, if_less(b, old, b, old))
+                    add_to(sums, 4 * group + 2, if_less(c, old, c, old))
+                    add_to(sums, 4 * group + 3, if_less(d, old, d, old))
                     if keep:
-                        store(distances, start // lanes + t, if_less(four[0], old, four[0], old))
-        for j in range(len(candidates)):
-            for lane in range(lanes):
-                totals[part, j] += sums[j, lane]
+                        store(distances, start + t * lanes, if_less(a, old, a, old))
 
 
 @exact_kernel
 def utilities(queue: Any, size: int, scratch: Scratch, x: Any, centers: Any, totals: Any) -> None:
-    ids, tile, found = scratch.ids, scratch.tile, scratch.found
-    flat = found.reshape(3, BLOCK)
     while True:
-        part = claim(queue)
-        if part >= len(totals):
+        part, first, last = _next_part(queue, size, len(x))
+        if first >= last:
             return
-        first, last = _span(part, size, len(x))
         for start in range(first, last, BLOCK):
-            stop = min(start + BLOCK, last)
-            search(x, ids, _list_all(ids, start, stop, tile.shape[1]), centers, False, tile, found)
-            for place in range(stop - start):
-                near, far = np.float64(flat[NEAR, place]), np.float64(flat[FAR, place])
-                totals[part, np.int32(flat[LABEL, place])] += far * far - near * near
+            count = _list_all(start, last, scratch.ids)
+            search(x, count, centers, np.bool_(False), scratch)
+            for place in range(count):
+                near, far = np.float64(scratch.near[place]), np.float64(scratch.far[place])
+                totals[part, np.int32(scratch.labels[place])] += far * far - near * near

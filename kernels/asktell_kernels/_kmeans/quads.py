@@ -1,27 +1,36 @@
-"""Moves of four neighbouring columns at a time, which LLVM does not find in plain loops."""
+"""Reading rows into vectors, mostly four columns at a time: LLVM finds none of this in plain loops."""
 
 from typing import Any
 
 from llvmlite import ir
 from numba import types
+from numba.core import cgutils
 from numba.extending import intrinsic
 
-from asktell_kernels._kmeans.lanes import LANE_BYTES, address, shuffle
+from asktell_kernels._kmeans.lanes import LANE_BYTES, Lanes, address, repeat, shuffle
+
+
+def _tile_pointers(context: Any, builder: Any, signature: Any, args: Any, count: int) -> list[Any]:
+    """For args (x, starts, first, column): where each lane's row has `count` numbers."""
+    (x, starts), (first, column) = signature.args[:2], args[2:4]
+    pointers = []
+    for lane in range(LANE_BYTES * 8 // x.dtype.bitwidth):
+        place = address(context, builder, starts, args[1], builder.add(first, first.type(lane)), 1)
+        start = builder.extract_element(builder.load(place, align=1), first.type(0))
+        pointers.append(address(context, builder, x, args[0], builder.add(column, start), count))
+    return pointers
 
 
 @intrinsic
-def transpose_quad(typing: Any, x: Any, ids: Any, first: Any, column: Any, tile: Any) -> Any:
-    """tile[column + j, r] = x[ids[first + r], column + j], for j < 4 and every lane r."""
-    count = LANE_BYTES * 8 // x.dtype.bitwidth
+def transpose_quad(typing: Any, x: Any, starts: Any, first: Any, column: Any, tile: Any) -> Any:
+    """tile[column + j, r] = x.flat[starts[first + r] + column + j], for j < 4 and every lane r."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        index = args[2].type
-
-        def quad(lane: int) -> Any:
-            at = [builder.add(args[2], index(lane))]
-            pointer = address(context, builder, ids, args[1], at, 1)
-            row = builder.extract_element(builder.load(pointer, align=1), index(0))
-            return builder.load(address(context, builder, x, args[0], [row, args[3]], 4), align=1)
+        quads = [
+            builder.load(pointer, align=1)
+            for pointer in _tile_pointers(context, builder, signature, args, 4)
+        ]
+        count, index = len(quads), args[3].type
 
         def mix(a: Any, b: Any, picks: tuple[int, ...]) -> Any:
             """In each group of four lanes, take `picks` from a (0 to 3) and b (4 to 7)."""
@@ -30,15 +39,28 @@ def transpose_quad(typing: Any, x: Any, ids: Any, first: Any, column: Any, tile:
                 builder, a, b, [g + p % 4 + p // 4 * count for g in groups for p in picks]
             )
 
-        a, b, c, d = (_join(builder, [quad(r) for r in range(q, count, 4)]) for q in range(4))
+        a, b, c, d = (_join(builder, quads[q::4]) for q in range(4))
         for j, picks in ((0, (0, 4, 1, 5)), (2, (2, 6, 3, 7))):
             ab, cd = mix(a, b, picks), mix(c, d, picks)
             for step, halves in enumerate(((0, 1, 4, 5), (2, 3, 6, 7))):
-                at = [builder.add(args[3], index(j + step)), index(0)]
+                at = builder.mul(builder.add(args[3], index(j + step)), index(count))
                 pointer = address(context, builder, tile, args[4], at, count)
                 builder.store(mix(ab, cd, halves), pointer, align=1)
 
-    return types.none(x, ids, types.intp, types.intp, tile), emit
+    return types.none(x, starts, types.intp, types.intp, tile), emit
+
+
+@intrinsic
+def gather(typing: Any, x: Any, starts: Any, first: Any, column: Any) -> Any:
+    """x.flat[starts[first + r] + column] for every lane r."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        pointers = _tile_pointers(context, builder, signature, args, 1)
+        return _join(builder, [builder.load(pointer, align=1) for pointer in pointers])
+
+    return Lanes(x.dtype, LANE_BYTES * 8 // x.dtype.bitwidth)(
+        x, starts, types.intp, types.intp
+    ), emit
 
 
 def _join(builder: Any, vectors: list[Any]) -> Any:
@@ -51,18 +73,33 @@ def _join(builder: Any, vectors: list[Any]) -> Any:
 
 @intrinsic
 def add_quad(
-    typing: Any, sums: Any, slot: Any, x: Any, i: Any, centers: Any, j: Any, column: Any
+    typing: Any, total: Any, slot: Any, row: Any, center: Any, column: Any, sign: Any
 ) -> Any:
-    """sums[j, slot:][:4] += x[i, column:][:4] − centers[j, column:][:4], in float64."""
+    """total[slot:][:4] += sign * (row[column:][:4] − center[column:][:4]), in float64."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        total = address(context, builder, sums, args[0], [args[5], args[1]], 4)
-        row = builder.load(address(context, builder, x, args[2], [args[3], args[6]], 4), align=1)
-        center = address(context, builder, centers, args[4], [args[5], args[6]], 4)
-        if x.dtype != types.float64:
-            row = builder.fpext(row, ir.VectorType(ir.DoubleType(), 4))
-        difference = builder.fsub(row, builder.load(center, align=1))
-        builder.store(builder.fadd(builder.load(total, align=1), difference), total, align=1)
+        target = address(context, builder, total, args[0], args[1], 4)
+        values, anchor = (
+            builder.load(address(context, builder, kind, array, args[4], 4), align=1)
+            for kind, array in ((row, args[2]), (center, args[3]))
+        )
+        difference = builder.fsub(builder.fpext(values, anchor.type), anchor)
+        step = builder.fmul(difference, repeat(builder, args[5], 4))
+        builder.store(builder.fadd(builder.load(target, align=1), step), target, align=1)
 
-    index = types.intp
-    return types.none(sums, index, x, index, centers, index, index), emit
+    return types.none(total, types.intp, row, center, types.intp, types.float64), emit
+
+
+@intrinsic
+def prefetch(typing: Any, x: Any, starts: Any, first: Any, line: Any) -> Any:
+    """Start to bring the `line`th 64 bytes of each of a tile's rows into the cache."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        flags = [cgutils.int32_t(flag) for flag in (0, 3, 1)]  # to read, to keep, data
+        declaration = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *[cgutils.int32_t] * 3])
+        function = cgutils.get_or_insert_function(builder.module, declaration, "llvm.prefetch.p0")
+        column = builder.mul(args[3], args[3].type(512 // x.dtype.bitwidth))
+        for pointer in _tile_pointers(context, builder, signature, [*args[:3], column], 1):
+            builder.call(function, [builder.bitcast(pointer, cgutils.voidptr_t), *flags])
+
+    return types.none(x, starts, types.intp, types.intp), emit

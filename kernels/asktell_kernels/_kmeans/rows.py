@@ -57,8 +57,8 @@ class Rows(Protocol):
         Where rounding leaves none, the last row with a distance above zero.
         """
 
-    def farthest(self) -> tuple[int, float]:
-        """The first row with the greatest distance, and that distance."""
+    def farthest(self, count: int) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
+        """Up to `count` rows and their distances: the greatest first, and the lowest row on a tie."""
 
     def utilities(self, centers: Floats) -> NDArray[np.float64]:
         """By cluster, Σ (second least − least squared distance) for k ≥ 2. Nothing changes."""

@@ -1,8 +1,8 @@
 """A quicker search for wide rows: rule centres out in int16, and check the close calls exactly.
 
-Rows and centres are moved by a common origin and each is scaled to the length `_LENGTH`, so an int32
-holds their dot product. Adding its greatest rounding error gives a true lower bound on each squared
-distance, and the labels are those that the plain search finds.
+Rows and centres are moved by a common origin and each is scaled to the length `_LENGTH`, so an
+int32 holds their dot product. Adding its greatest rounding error gives a true lower bound on each
+squared distance, and the labels are those that the plain search finds.
 """
 
 import math
@@ -14,17 +14,29 @@ from numpy.typing import NDArray
 from asktell_kernels._compile import exact_kernel
 from asktell_kernels._kmeans.lanes import (
     FEATURES,
+    LANE_BYTES,
     add_products,
+    aligned,
+    any_less,
     fma,
+    helper,
     if_less,
     load,
     pack,
+    pick,
     root,
     splat,
     store,
     to_floats,
 )
-from asktell_kernels._kmeans.tiles import FAR, LABEL, NEAR, fill_tile, rank
+from asktell_kernels._kmeans.tiles import (
+    Scratch,
+    fetch_ahead,
+    fill_tile,
+    four_rows,
+    lay_out,
+    rank_four,
+)
 from asktell_kernels._scalar import muladd, scalar
 
 _LENGTH = 32000.0
@@ -32,14 +44,16 @@ _TINY = 1e-30  # added to a squared length, so that a row at the origin has a sc
 
 
 class Screen(NamedTuple):
-    """The centres in int16, padded to a multiple of four with some that no row is near."""
+    """The centres in int16, padded to a multiple of four with far ones, and a thread's workspace."""
 
-    origin: NDArray[Any]  # (width,)
-    pairs: NDArray[np.int32]  # (centres, ⌈width / 2⌉)
-    factors: NDArray[Any]  # (centres,) −2 |c| / length²
-    squares: NDArray[Any]  # (centres,) |c|², rounded down by the margin
+    origin: Any  # (width,)
+    codes: Any  # (centres, ⌈width / 2⌉) int32, each a pair of int16
+    factors: Any  # (centres,) −2 |c| / length²
+    squares: Any  # (centres,) |c|², rounded down by the margin
     error: int  # of an integer dot product, at most
     margin: float  # for all float rounding, relative to |x|² + |c|²
+    pairs: Any  # (⌈width / 2⌉, lanes) int32: a tile in int16
+    scores: Any  # (centres, lanes)
 
 
 def screen_pays(width: int, k: int) -> bool:
@@ -56,7 +70,12 @@ def make_screen(centers: NDArray[Any], origin: NDArray[Any]) -> Screen:
     _encode_centers(centers, origin, margin, codes, factors, squares)
     # Each vector is off by at most √width / 2, and a little more from the float that was rounded.
     error = math.ceil(1.02 * _LENGTH * math.sqrt(width) + width)
-    return Screen(origin, codes.view(np.int32), factors, squares, error, margin)
+    lanes = LANE_BYTES // centers.itemsize
+    pairs, scores = (
+        aligned(((width + 1) // 2, lanes), np.int32),
+        aligned((padded, lanes), centers.dtype),
+    )
+    return Screen(origin, codes.view(np.int32), factors, squares, error, margin, pairs, scores)
 
 
 @exact_kernel
@@ -95,10 +114,10 @@ def _encode_tile(tile: Any, origin: Any, pairs: Any) -> Any:
 @scalar
 def _four_products(pairs: Any, codes: Any, j: int, start: Any) -> Any:
     a = b = c = d = start
-    j0, j1, j2, j3 = np.uintp(j), np.uintp(j + 1), np.uintp(j + 2), np.uintp(j + 3)
-    for p in range(len(pairs)):
-        a, b = add_products(a, pairs, p, codes[j0, p]), add_products(b, pairs, p, codes[j1, p])
-        c, d = add_products(c, pairs, p, codes[j2, p]), add_products(d, pairs, p, codes[j3, p])
+    p, q, r, s = four_rows(codes, j)
+    for i in range(len(pairs)):
+        a, b = add_products(a, pairs, i, p[i]), add_products(b, pairs, i, q[i])
+        c, d = add_products(c, pairs, i, r[i]), add_products(d, pairs, i, s[i])
     return a, b, c, d
 
 
@@ -113,73 +132,63 @@ def _score(product: Any, length: Any, j: int, factors: Any, squares: Any, scores
     return score
 
 
-@exact_kernel
-def screened_search(
-    x: Any,
-    ids: Any,
-    tiles: int,
-    centers: Any,
-    screen: Screen,
-    tile: Any,
-    pairs: Any,
-    scores: Any,
-    found: Any,
-) -> None:
-    """As `search`, but NEAR is an upper bound and FAR a lower bound."""
-    origin, codes, factors, squares, error, margin = screen
-    labels, near, far = found[LABEL], found[NEAR], found[FAR]
-    for t in range(tiles):
-        fill_tile(x, ids, t * tile.shape[1], tile)
+@scalar
+def _rank_tile(x: Any, starts: Any, first: int, length: Any, screen: Screen) -> Any:
+    """The centre with the least score, that score, and the second least."""
+    _, codes, factors, squares, error, _, pairs, scores = screen
+    label = splat(0, length)
+    least = second = splat(np.inf, length)
+    start = splat(error, pack(label, label))
+    for group in range(len(codes) // 4):
+        fetch_ahead(x, starts, first, pairs.shape[1], group)
+        j = 4 * group
+        a, b, c, d = _four_products(pairs, codes, j, start)
+        four = (
+            _score(a, length, j, factors, squares, scores),
+            _score(b, length, j + 1, factors, squares, scores),
+            _score(c, length, j + 2, factors, squares, scores),
+            _score(d, length, j + 3, factors, squares, scores),
+        )
+        label, least, second = rank_four(four, j, label, least, second)
+    return label, least, second
+
+
+@helper
+def screened_search(x: Any, count: int, centers: Any, screen: Screen, scratch: Scratch) -> None:
+    """As `search`, but `near` is an upper bound and `far` a lower bound."""
+    _, starts, tile, labels, near, far = scratch
+    origin, _, factors, squares, error, margin, pairs, scores = screen
+    for t in range(lay_out(count, scratch)):
+        first = t * tile.shape[1]
+        fill_tile(x, starts, first, tile)
         square = _encode_tile(tile, origin, pairs)
-        length = root(square)
-        label = zero = splat(0, square)
-        least = second = splat(np.inf, zero)
-        start = splat(error, pack(zero, zero))
-        for group in range(len(codes) // 4):
-            j = 4 * group
-            a, b, c, d = _four_products(pairs, codes, j, start)
-            label, least, second = rank(
-                _score(a, length, j, factors, squares, scores), j, label, least, second
-            )
-            label, least, second = rank(
-                _score(b, length, j + 1, factors, squares, scores), j + 1, label, least, second
-            )
-            label, least, second = rank(
-                _score(c, length, j + 2, factors, squares, scores), j + 2, label, least, second
-            )
-            label, least, second = rank(
-                _score(d, length, j + 3, factors, squares, scores), j + 3, label, least, second
-            )
-        store(labels, t, label)
-        store(near, t, least)
-        store(far, t, second)
-        store(tile, 0, length)
-        for lane in range(tile.shape[1]):
-            j, size = np.uintp(np.int32(labels[t, lane])), tile[0, lane]
-            limit = (
-                near[t, lane]
-                - 2 * error * factors[j] * size
-                + 3 * margin * (squares[j] + size * size)
-            )
-            near[t, lane] = limit
-            if far[t, lane] <= limit:
-                labels[t, lane] = _settle(
-                    x, ids[t * tile.shape[1] + lane], centers, scores, lane, limit
-                )
-        lower = fma(square, splat(1 - margin, zero), load(far, t))
-        store(far, t, root(if_less(lower, zero, zero, lower)))
-        store(near, t, root(load(near, t) + square))
+        length, zero = root(square), splat(0, square)
+        label, least, second = _rank_tile(x, starts, first, length, screen)
+        # The winner's score, with its errors the other way, is an upper bound.
+        rounding = splat(-2 * error, zero) * length * pick(factors, label)
+        limit = least + fma(splat(3 * margin, zero), pick(squares, label) + square, rounding)
+        store(labels, first, label)
+        if any_less(second, limit):
+            store(near, first, limit)
+            store(far, first, second)
+            for place in range(first, first + tile.shape[1]):
+                if far[place] < near[place]:
+                    row = x[starts[place] // x.shape[1]]
+                    labels[place] = _settle(row, centers, scores, place - first, near[place])
+        lower = fma(square, splat(1 - margin, zero), second)
+        store(far, first, root(if_less(lower, zero, zero, lower)))
+        store(near, first, root(limit + square))
 
 
 @scalar
-def _settle(x: Any, i: int, centers: Any, scores: Any, lane: int, limit: float) -> int:
+def _settle(row: Any, centers: Any, scores: Any, lane: int, limit: float) -> int:
     """The nearest of the centres whose score is within `limit`."""
     label, least = 0, np.inf
     for j in range(len(scores)):
         if scores[j, lane] <= limit:
-            distance = x.dtype.type(0)
-            for column in range(x.shape[1]):
-                difference = x[i, column] - centers[j, column]
+            distance = row.dtype.type(0)
+            for column in range(len(row)):
+                difference = row[column] - centers[j, column]
                 distance = muladd(difference, difference, distance)
             if distance < least:
                 label, least = j, distance

@@ -4,50 +4,102 @@ A distance is one chain of fused multiply-adds over the differences, in column o
 depend on the tile's height, on the row's place in it, or on the device.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from asktell_kernels._compile import exact_kernel
-from asktell_kernels._kmeans.lanes import fma, if_less, load, magnitude, root, splat, store
-from asktell_kernels._kmeans.quads import transpose_quad
+from asktell_kernels._kmeans.lanes import fma, helper, if_less, load, magnitude, root, splat, store
+from asktell_kernels._kmeans.quads import gather, prefetch, transpose_quad
 from asktell_kernels._scalar import scalar
 
-# A search fills these planes of `found`, each with one row for each tile.
-LABEL, NEAR, FAR = range(3)
+BLOCK = 1024  # rows that are listed, searched and recorded together
+
+
+class Scratch(NamedTuple):
+    """One thread's working memory."""
+
+    ids: Any  # (BLOCK,) the rows to search
+    starts: Any  # (BLOCK + 2 lanes,) their flat indices; the spare ones are only prefetched
+    tile: Any  # (width, lanes)
+    labels: Any  # (BLOCK,) a search's results, all as floats: the nearest centre,
+    near: Any  # (BLOCK,) the distance to it,
+    far: Any  # (BLOCK,) and the distance to the second nearest
 
 
 @scalar
-def fill_tile(x: Any, ids: Any, first: int, tile: Any) -> None:
-    """tile[:, r] = x[ids[first + r]] for every lane r."""
-    width = x.shape[1]
+def lay_out(count: int, scratch: Scratch) -> int:
+    """Prepare the first `count` ids for `fill_tile`, and return the number of tiles.
+
+    The last tile's spare lanes keep earlier starts, so they compute on some row or other.
+    """
+    width, lanes = scratch.tile.shape
+    for place in range(count):
+        scratch.starts[place] = scratch.ids[place] * width
+    return (count + lanes - 1) // lanes
+
+
+@scalar
+def fill_tile(x: Any, starts: Any, first: int, tile: Any) -> None:
+    """Lay the rows from `starts[first]` on across the lanes."""
+    width = len(tile)
     if width >= 4:
         for quad in range((width + 3) // 4):
-            transpose_quad(x, ids, first, min(4 * quad, width - 4), tile)
+            transpose_quad(x, starts, first, min(4 * quad, width - 4), tile)
     else:
         for column in range(width):
-            for lane in range(tile.shape[1]):
-                tile[column, lane] = x[np.uintp(ids[np.uintp(first + lane)]), column]
+            store(tile, column, gather(x, starts, first, column))
 
 
 @scalar
-def four_distances(tile: Any, centers: Any, j: int, manhattan: bool) -> Any:
-    """Squared or L1 distances to centres j to j + 3."""
+def fetch_ahead(x: Any, starts: Any, first: int, lanes: int, line: int) -> None:
+    """Ask for one cache line of each row of the tile after next, while this one computes."""
+    if 64 * line < x.shape[1] * x.itemsize:
+        prefetch(x, starts, first + 2 * lanes, line)
+
+
+@scalar
+def _add_square(total: Any, values: Any, center: float) -> Any:
+    difference = values - splat(center, values)
+    return fma(difference, difference, total)
+
+
+@scalar
+def four_squared(tile: Any, centers: Any, j: int) -> Any:
+    """The squared distances to centres j to j + 3."""
     a = b = c = d = splat(0, load(tile, 0))
-    j0, j1, j2, j3 = np.uintp(j), np.uintp(j + 1), np.uintp(j + 2), np.uintp(j + 3)
-    for column in range(tile.shape[0]):
+    p, q, r, s = four_rows(centers, j)
+    for column in range(len(tile)):
         values = load(tile, column)
-        da, db = values - splat(centers[j0, column], a), values - splat(centers[j1, column], a)
-        dc, dd = values - splat(centers[j2, column], a), values - splat(centers[j3, column], a)
-        if manhattan:
-            a, b, c, d = a + magnitude(da), b + magnitude(db), c + magnitude(dc), d + magnitude(dd)
-        else:
-            a, b, c, d = fma(da, da, a), fma(db, db, b), fma(dc, dc, c), fma(dd, dd, d)
+        a, b = _add_square(a, values, p[column]), _add_square(b, values, q[column])
+        c, d = _add_square(c, values, r[column]), _add_square(d, values, s[column])
     return a, b, c, d
 
 
 @scalar
-def rank(score: Any, j: int, label: Any, least: Any, second: Any) -> Any:
+def _four_manhattan(tile: Any, centers: Any, j: int) -> Any:
+    a = b = c = d = splat(0, load(tile, 0))
+    p, q, r, s = four_rows(centers, j)
+    for column in range(len(tile)):
+        values = load(tile, column)
+        a = a + magnitude(values - splat(p[column], a))
+        b = b + magnitude(values - splat(q[column], a))
+        c = c + magnitude(values - splat(r[column], a))
+        d = d + magnitude(values - splat(s[column], a))
+    return a, b, c, d
+
+
+@scalar
+def four_rows(array: Any, j: int) -> Any:
+    return (
+        array[np.uintp(j)],
+        array[np.uintp(j + 1)],
+        array[np.uintp(j + 2)],
+        array[np.uintp(j + 3)],
+    )
+
+
+@scalar
+def _rank(score: Any, j: int, label: Any, least: Any, second: Any) -> Any:
     """Fold centre j's score into the running best two. A tie keeps the earlier centre."""
     loser = if_less(least, score, score, least)
     return (
@@ -57,26 +109,33 @@ def rank(score: Any, j: int, label: Any, least: Any, second: Any) -> Any:
     )
 
 
-@exact_kernel
-def search(
-    x: Any, ids: Any, tiles: int, centers: Any, manhattan: bool, tile: Any, found: Any
-) -> None:
-    """For the rows `ids`, find the nearest centre and the distances (not squared) to the best two.
+@scalar
+def rank_four(scores: Any, j: int, label: Any, least: Any, second: Any) -> Any:
+    label, least, second = _rank(scores[0], j, label, least, second)
+    label, least, second = _rank(scores[1], j + 1, label, least, second)
+    label, least, second = _rank(scores[2], j + 2, label, least, second)
+    return _rank(scores[3], j + 3, label, least, second)
+
+
+@helper
+def search(x: Any, count: int, centers: Any, manhattan: bool, scratch: Scratch) -> None:
+    """Search for the first `count` rows in `scratch.ids`. The distances are not squared.
 
     `centers` is padded with rows of infinity to a multiple of four.
     """
-    labels, near, far = found[LABEL], found[NEAR], found[FAR]
-    for t in range(tiles):
-        fill_tile(x, ids, t * tile.shape[1], tile)
+    _, starts, tile, labels, near, far = scratch
+    for t in range(lay_out(count, scratch)):
+        first = t * tile.shape[1]
+        fill_tile(x, starts, first, tile)
         label = splat(0, load(tile, 0))
         least = second = splat(np.inf, label)
         for group in range(len(centers) // 4):
+            fetch_ahead(x, starts, first, tile.shape[1], group)
             j = 4 * group
-            a, b, c, d = four_distances(tile, centers, j, manhattan)
-            label, least, second = rank(a, j, label, least, second)
-            label, least, second = rank(b, j + 1, label, least, second)
-            label, least, second = rank(c, j + 2, label, least, second)
-            label, least, second = rank(d, j + 3, label, least, second)
-        store(labels, t, label)
-        store(near, t, least if manhattan else root(least))
-        store(far, t, second if manhattan else root(second))
+            four = (
+                _four_manhattan(tile, centers, j) if manhattan else four_squared(tile, centers, j)
+            )
+            label, least, second = rank_four(four, j, label, least, second)
+        store(labels, first, label)
+        store(near, first, least if manhattan else root(least))
+        store(far, first, second if manhattan else root(second))
