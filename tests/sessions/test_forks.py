@@ -90,6 +90,13 @@ def test_values_are_carried_in_the_users_units(rate):
     assert np.median(column(fork("cma", rate=rate).ask(40), "rate")) == pytest.approx(20, rel=0.2)
 
 
+def test_the_repeat_of_the_best_is_legal_to_the_last_digit():
+    old = Driver({"a": floats(0, 1, start=1 / 3), "b": floats(0, 1, start=0.5 + 1e-14)}, "cma")
+    space = {"a": floats(0, 1, step=1e-12), "b": floats(0, 0.5)}
+    (first,) = Driver(space, "cma").inherit(old.run(lambda params: 1.0, 1)).ask()
+    assert first.params == {"a": 0.333333333333, "b": 0.5}
+
+
 def test_choices_are_carried_by_value_and_a_new_one_is_tried():
     driver = fork("cma", stance={"type": "choice", "values": ["hold", "flee", "rush"]})
     stances = column(driver.ask(40), "stance").tolist()

@@ -104,7 +104,7 @@ class Array(Parameter):
         """An array that grew or shrank keeps the elements whose indices remain."""
         if not isinstance(parent, Array) or len(parent.shape) != len(self.shape):
             return self._unknown(values)
-        shared = (..., *map(slice, np.minimum(parent.shape, self.shape)))
+        shared: Any = (..., *map(slice, np.minimum(parent.shape, self.shape)))
         carried = np.full((len(values), *self.shape), np.nan)
         carried[shared] = values.reshape(-1, *parent.shape)[shared]
         return carried.reshape(len(values), len(self.axes))

@@ -87,7 +87,7 @@ def _check_step(spec: FloatSpec | IntSpec, step: float) -> None:
     if largest / step > LARGEST_INTEGER:
         raise Invalid(f"step ({step:g}) is too fine for a float to tell apart near {largest:g}")
     steps = _steps(spec, step)
-    if steps.count == 1 and spec.low != spec.high:
+    if steps.levels == 1 and spec.low != spec.high:
         raise Invalid(f"step ({step:g}) is larger than the range from low to high")
     if spec.start is not None:
         _check_on_step(steps, "start", spec.start)
@@ -107,7 +107,7 @@ def _steps(spec: FloatSpec | IntSpec, step: float) -> Steps:
 
 class Number(Parameter):
     def __init__(self, spec: FloatSpec | IntSpec, scale: float | None) -> None:
-        self._type = int if spec.type == "int" else float
+        self.is_plain = spec.type == "float"
         self._steps = None if spec.step is None else _steps(spec, spec.step)
         start = spec.start
         if self._steps is None:
@@ -117,11 +117,11 @@ class Number(Parameter):
         else:
             start = None if start is None else self._steps.nearest(start)
             axes = stepped_axis(self._steps, start, scale, spec.log)
-            self.levels = self._steps.count
+            self.levels = self._steps.levels
         super().__init__(spec, axes, single(start))
 
     def show(self, values: Floats) -> float:
-        return self._type(values.item())
+        return values.item() if self.is_plain else int(values.item())
 
     def parse(self, given: Any) -> float:
         value = read_numbers(given, ()).item()

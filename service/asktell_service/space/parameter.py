@@ -29,6 +29,7 @@ class Parameter(ABC):
     """
 
     columns: slice  # set by the space
+    is_plain = False  # a worker receives its one value as it is
     categories = 0  # how many unordered values there are
     levels = float("inf")  # how many values there are in all
 

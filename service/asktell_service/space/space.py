@@ -10,7 +10,7 @@ from asktell_kernels import _axes
 from asktell_kernels._random import random_normal, random_uniform
 from asktell_service.errors import Invalid, naming, quote, suggest
 from asktell_service.limits import Limits
-from asktell_service.space.axes import Floats
+from asktell_service.space.axes import Axes, Floats
 from asktell_service.space.spec import SpaceSpec, check_size
 
 
@@ -24,16 +24,15 @@ class Space:
         if limits is not None:
             check_size(spec, limits)
         self.parameters = {name: spec[name].build() for name in sorted(spec)}
-        self.width = 0
-        for parameter in self.parameters.values():
-            parameter.columns = slice(self.width, self.width + len(parameter.axes))
-            self.width = parameter.columns.stop
         self.numbers = sum(parameter.numbers for parameter in spec.values())
+        axes = self._lay_out()
+        self.width = len(axes)
+        self._first_columns = np.array([each.columns.start for each in self.parameters.values()])
+        self._not_plain = [item for item in self.parameters.items() if not item[1].is_plain]
 
-        axes = np.concatenate([parameter.axes for parameter in self.parameters.values()])
-        axes["column"] = np.arange(self.width)
         self._constants = axes["smallest"].copy()
-        self._axes = axes[axes["smallest"] < axes["largest"]]
+        free = axes["smallest"] < axes["largest"]
+        self._axes = axes if free.all() else axes[free]
         self.size = len(self._axes)
         self.columns = self._axes["column"].copy()  # (size,) where each coordinate's value is
         self.low, self.high = self._axes["low"].copy(), self._axes["high"].copy()
@@ -59,6 +58,14 @@ class Space:
         points = np.empty((len(values), self.size))
         _axes.encode(self._checked(values, self.width), self._axes, points)
         return points
+
+    def nearest(self, values: Floats) -> Floats:
+        """Rows moved within the bounds and onto the steps. A legal value keeps its last digit."""
+        nearest = self.values(self.points(values))
+        smooth = self._axes[self._axes["stride"] == 0]
+        columns = smooth["column"]
+        nearest[:, columns] = np.clip(values[:, columns], smooth["smallest"], smooth["largest"])
+        return nearest
 
     def scatter(self, seed: int, count: int) -> Floats:
         shape, total = (count, self.size), count * self.size
@@ -90,7 +97,10 @@ class Space:
 
     def params(self, row: Floats) -> dict[str, Any]:
         """A row of values as a worker receives it."""
-        return {name: each.show(row[each.columns]) for name, each in self.parameters.items()}
+        params = dict(zip(self.parameters, row[self._first_columns].tolist(), strict=True))
+        for name, parameter in self._not_plain:
+            params[name] = parameter.show(row[parameter.columns])
+        return params
 
     def parse(self, params: Mapping[str, Any]) -> Floats:
         """The inverse of `params`. Constants may be left out."""
@@ -123,6 +133,16 @@ class Space:
             new, old = self.parameters[name], parent.parameters[name]
             carried[:, new.columns] = new.carry(old, values[:, old.columns])
         return carried
+
+    def _lay_out(self) -> Axes:
+        """Give each parameter its columns, and join their axes into one table."""
+        axes, first = np.concatenate([each.axes for each in self.parameters.values()]), 0
+        axes["column"] = np.arange(len(axes))
+        for parameter in self.parameters.values():
+            parameter.columns = slice(first, first + len(parameter.axes))
+            parameter.axes = axes[parameter.columns]  # a view, so that its own copy is freed
+            first = parameter.columns.stop
+        return axes
 
     def _mapped(self, kernel: Callable[..., None], points: Floats) -> Floats:
         out = np.empty(points.shape)

@@ -26,7 +26,7 @@ class Steps(NamedTuple):
         return self.stride / self.divisor
 
     @property
-    def count(self) -> float:
+    def levels(self) -> float:
         steps = (self.last - self.first) / self.size
         return round(steps) + 1 if math.isfinite(steps) else math.inf
 
@@ -35,7 +35,7 @@ class Steps(NamedTuple):
         return min(max((self.base + k * self.stride) / self.divisor, self.first), self.last)
 
     def every_value(self) -> NDArray[np.float64]:
-        values = (self.base + np.arange(self.count) * self.stride) / self.divisor
+        values = (self.base + np.arange(self.levels) * self.stride) / self.divisor
         return np.clip(values, self.first, self.last)
 
     def holds(self, value: float) -> bool:
@@ -51,7 +51,7 @@ def steps_between(low: float | None, high: float | None, step: float, anchor: fl
         count = math.floor((Fraction(repr(high)) - base) / stride + _TOLERANCE)
         last = min(float(base + count * stride), high)
     divisor = math.lcm(base.denominator, stride.denominator)
-    if max(divisor, abs(base) * divisor, stride * divisor) > _EXACT:
+    if divisor > _EXACT or max(abs(base), stride) * divisor > _EXACT:
         divisor = 1
     first = -math.inf if low is None else low
     return Steps(float(base * divisor), float(stride * divisor), float(divisor), first, last)

@@ -1,4 +1,4 @@
-"""Adam's estimate, and the one factor that scales both its steps and its perturbation."""
+"""Adam's estimate, and how the sizes of its steps and of its perturbation adapt."""
 
 import math
 from typing import NamedTuple
@@ -11,13 +11,13 @@ from asktell_service.optimizers.adam.options import Settings
 from asktell_service.optimizers.protocol import Floats, Integers
 from asktell_service.optimizers.state import part
 
-# The factor's logarithm moves by _PACE times (how clearly the last step still led downhill, in
+# The stride's logarithm moves by _PACE times (how clearly the last step still led downhill, in
 # standard errors, less _DRIFT): it grows on a long slope and shrinks around a minimum.
 _PACE, _DRIFT = 0.15, 0.2
 _WIDEN, _WIDEST_ON_FLAT = 1.5, 8.0
-_LARGEST_FACTOR = 1e12
+_LONGEST = 1e12
 # Under noise, closer trials would differ by noise alone.
-_NOISY_LEAST_PERTURBATION, _NOISY_LEAST_FACTOR = 0.5, 0.02
+_NOISY_LEAST_WIDTH, _NOISY_LEAST_STRIDE = 0.5, 0.03
 # The map from coordinates has no slope on a bound, so a told gradient could never leave it.
 _OFF_THE_BOUND = 1e-5
 
@@ -36,8 +36,9 @@ class Moments(NamedTuple):
     square: Floats
     largest_square: Floats
     steps: Integers
-    shape: Floats  # each dimension's spread when the factor is 1
-    factor: float
+    shape: Floats  # each dimension's share of the two factors below
+    stride: float  # on the learning rate
+    width: float  # on the perturbation
 
 
 class Slope(NamedTuple):
@@ -58,36 +59,42 @@ class Descent:
 
     def begin(self, centre: Floats, shape: Floats, factor: float) -> tuple[Anchor, Moments]:
         zeros = np.zeros(len(centre))
-        moments = Moments(zeros, zeros, zeros, zeros.astype(np.int64), shape, factor)
+        moments = Moments(zeros, zeros, zeros, zeros.astype(np.int64), shape, factor, factor)
         return self._anchor(centre, moments), moments
 
     def step(self, anchor: Anchor, moments: Moments, slope: Slope) -> tuple[Anchor, Moments]:
-        gradient = slope.gradient
-        if not gradient.any():  # flat, or nothing but failures: look further afield
-            factor = max(moments.factor, min(moments.factor * _WIDEN, _WIDEST_ON_FLAT))
-            moments = moments._replace(factor=factor)
+        if not slope.gradient.any():  # flat, or nothing but failures: look further afield
+            moments = moments._replace(
+                stride=_scaled(moments.stride, _WIDEN, 1.0),
+                width=_scaled(moments.width, _WIDEN, _WIDEST_ON_FLAT),
+            )
             return self._anchor(anchor.centre, moments), moments
-        settings, layout = self._settings, self._layout
-        factor = self._adapted(moments.factor, slope)
-        reach = layout.spread(anchor.centre, settings.perturbation * factor * moments.shape)
+        settings, layout, change = self._settings, self._layout, self._change(slope)
+        stride = max(_scaled(moments.stride, change, _LONGEST), _NOISY_LEAST_STRIDE * self._noisy)
+        width = max(_scaled(moments.width, change, 1.0), _NOISY_LEAST_WIDTH * self._noisy)
         # A late gradient overshoots by all the steps that were taken while it was on its way.
-        rates = reach * (settings.learning_rate / settings.perturbation / (1 + slope.age))
+        rates = layout.spread(anchor.centre, settings.learning_rate * stride * moments.shape)
+        rates /= 1 + slope.age
         centre, averages = anchor.centre.copy(), [array.copy() for array in moments[:4]]
-        adam_step(centre, *averages, gradient, rates, settings.beta1, settings.beta2)
+        adam_step(centre, *averages, slope.gradient, rates, settings.beta1, settings.beta2)
         inset = _OFF_THE_BOUND if slope.told else 0
         np.clip(centre, layout.low + inset, layout.high - inset, out=centre)
-        moments = Moments(*averages, moments.shape, factor)
+        mean, square, largest_square, steps = averages
+        moments = Moments(mean, square, largest_square, steps, moments.shape, stride, width)
         return self._anchor(centre, moments), moments
 
-    def _adapted(self, factor: float, slope: Slope) -> float:
+    def _change(self, slope: Slope) -> float:
         if not slope.heading.any():
-            return factor
+            return 1.0
         terms = -slope.gradient * slope.heading
         agreement = min(max(terms.sum() / (math.sqrt(terms @ terms) or 1), -2), 2)
-        factor *= math.exp(_PACE * slope.trust * (agreement - _DRIFT * (1 + slope.age)))
-        return min(max(factor, _NOISY_LEAST_FACTOR * self._noisy), _LARGEST_FACTOR)
+        return math.exp(_PACE * slope.trust * (agreement - _DRIFT * (1 + slope.age)))
 
     def _anchor(self, centre: Floats, moments: Moments) -> Anchor:
-        factor = max(moments.factor, _NOISY_LEAST_PERTURBATION * self._noisy)
-        wanted = self._settings.perturbation * factor * moments.shape
+        wanted = self._settings.perturbation * moments.width * moments.shape
         return Anchor(centre, self._layout.spread(centre, wanted))
+
+
+def _scaled(factor: float, change: float, ceiling: float) -> float:
+    """A factor never grows past the ceiling; one that is above it already may stay."""
+    return min(factor * change, max(factor, ceiling))

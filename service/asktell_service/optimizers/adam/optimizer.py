@@ -36,7 +36,7 @@ class _Counters(NamedTuple):
     asked: int  # in this generation
     owed: Integers  # (n, 2) the key and the attempts so far of trials that a pair still lacks
     population: int
-    factor: float
+    width: float
     exact: bool = False  # workers tell the whole gradient, so one trial is enough for a step
     epoch: int = 0  # trials from before a restart or a jump do not steer
     restarts: int = 0
@@ -89,7 +89,9 @@ class Adam:
         exact = told.add(state, self._layout, results, current) and not waiting.is_troubled()
         fleet = max(out + len(results.losses), self._problem.workers or 0)
         population = self._population(exact, fleet)
-        owed = counters.owed[~np.isin(counters.owed[:, 0], keys)]
+        owed = counters.owed
+        if len(owed):
+            owed = owed[~np.isin(owed[:, 0], keys)]
         state.put(counters._replace(owed=owed, population=population, exact=exact))
 
         rows, others = pairs.matches(waiting, self._one_sided)
@@ -130,7 +132,7 @@ class Adam:
         counters = state.get(_Counters)
         reason = "converged" if counters.restarts else None
         return Progress(
-            counters.generation, counters.population, counters.factor, counters.restarts, reason
+            counters.generation, counters.population, counters.width, counters.restarts, reason
         )
 
     def state_bytes(self) -> int:
@@ -188,7 +190,7 @@ class Adam:
         state.put(waiting.only(unused & bool(len(rows))))
         self._next_generation(state, nothing_owed=not len(rows))
         self._put(state, anchor, moments)
-        if moments.factor < _CONVERGED:
+        if min(moments.stride, moments.width) < _CONVERGED:
             self._restart(state)
 
     def _next_generation(self, state: State, nothing_owed: bool) -> None:
@@ -218,7 +220,7 @@ class Adam:
         counters = state.get(_Counters)
         state.put(anchor, counters.generation)
         state.put(moments)
-        state.put(counters._replace(factor=moments.factor))
+        state.put(counters._replace(width=moments.width))
 
 
 def _heading(state: State, generation: int) -> Floats:

@@ -15,7 +15,7 @@ _Size = Annotated[float, Field(ge=1e-12, le=1e6)]
 
 
 class Options(Model):
-    """Sizes are shares of each parameter's first spread; both then adapt by one common factor."""
+    """Sizes are shares of each parameter's first spread; they adapt as the search goes."""
 
     model_config = ConfigDict(title="AdamOptions")
 

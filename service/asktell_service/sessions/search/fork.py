@@ -13,6 +13,7 @@ _GOING_ON, _DISTURBED, _FREED = 1e-8, 0.1, 0.7
 _LEAST_DOUBT = 0.2  # about an unordered value
 _NEAR_A_BOUND = 0.3
 _LEAST_ELITE = 10
+_FAR = 1e100  # in coordinates; its square is still finite
 
 Mask = NDArray[np.bool_]
 
@@ -25,7 +26,7 @@ def translate(belief: Belief, parent: Space, child: Space) -> Belief:
     values = child.carry(parent, parent.values(probes))
     values[:, _restarted(parent, child)] = np.nan
     new = np.isnan(values[0, child.columns])
-    centre, below, above = child.points(fill(values, child))
+    centre, below, above = np.clip(child.points(fill(values, child)), -_FAR, _FAR)
     spread = np.maximum(above - centre, centre - below)
 
     source = _sources(parent, child)
@@ -45,7 +46,8 @@ def translate(belief: Belief, parent: Space, child: Space) -> Belief:
 def around_the_best(space: Space, values: Floats) -> Belief:
     """A belief made of results alone, given best first."""
     points = space.points(values[: max(_LEAST_ELITE, 4 * space.size)])
-    return summarize(points, space.categories, np.zeros(space.size))._replace(centre=points[0])
+    prior = np.full(space.size, 1.0 if len(points) < _LEAST_ELITE else 0.0)
+    return summarize(points, space.categories, prior)._replace(centre=points[0])
 
 
 def fill(values: Floats, space: Space) -> Floats:
@@ -57,10 +59,7 @@ def fill(values: Floats, space: Space) -> Floats:
 
 def nearest_legal(values: Floats, space: Space) -> Floats:
     """Carried rows, filled in and moved within the bounds and onto the steps."""
-    values = fill(values, space)
-    legal = space.values(space.points(values))
-    # The way through coordinates and back rounds the last digit of a value that was legal.
-    return np.where(np.isclose(legal, values, rtol=1e-12, atol=0), values, legal)
+    return space.nearest(fill(values, space))
 
 
 def _restarted(parent: Space, child: Space) -> Mask:
@@ -97,7 +96,7 @@ def _freed(centre: Floats, spread: Floats, source: Integers, parent: Space, chil
 
 
 def _edge(space: Space, bound: Floats) -> Floats:
-    return space.values(np.clip(bound, -1e100, 1e100)[None])[0, space.columns]
+    return space.values(np.clip(bound, -_FAR, _FAR)[None])[0, space.columns]
 
 
 def _correlation(belief: Belief, source: Integers, kept: Mask) -> Floats | None:

@@ -14,8 +14,8 @@ _ELITE_SHARE = 0.1
 _LARGEST_ELITE = 32
 # Imports may come from an older version of the game: leave the search room to disagree.
 _LEAST_SPREAD = 0.05
-# Fewer imports than this do not outweigh a start that the user gave.
-_TO_OVERRULE_A_START = 10
+# Fewer imports than this do not outweigh a start that the user gave, or a fork's parent.
+_TO_OVERRULE = 10
 
 
 @part("imports")
@@ -25,18 +25,24 @@ class _Imports(NamedTuple):
     seen: int
 
 
-@part("imports.own")
-class _OwnBest(NamedTuple):
-    """What the session has found by itself. Imports steer only if they do better."""
+@part("imports.bar")
+class _Bar(NamedTuple):
+    """What imports must beat before they steer."""
 
-    loss: float
+    loss: float = math.inf  # the best that the session has found by itself
+    least: int = 1  # how many there must be, while it has found nothing
 
 
-def observe(state: State, losses: Floats) -> None:
-    """Note results of asked trials; infeasible ones have a loss of inf."""
-    loss = float(losses.min(initial=math.inf))
-    if loss < _own_best(state):
-        state.put(_OwnBest(loss))
+def start(state: State, informed: bool) -> None:
+    state.put(_Bar(least=_TO_OVERRULE if informed else 1))
+
+
+def observe(state: State, losses: Floats, violations: Floats) -> None:
+    """Note the results of asked trials."""
+    pairs = zip(losses.tolist(), violations.tolist(), strict=True)
+    best = min((loss for loss, violation in pairs if not violation), default=math.inf)
+    if best < state.get(_Bar).loss:
+        state.put(_Bar(best))
 
 
 def learn(state: State, space: Space, optimizer: Optimizer, points: Floats, losses: Floats) -> None:
@@ -45,22 +51,10 @@ def learn(state: State, space: Space, optimizer: Optimizer, points: Floats, loss
     merged = keep_best(kept.points, kept.losses, points, losses, _LARGEST_ELITE)
     kept = _Imports(*(merged or kept[:2]), kept.seen + len(losses))
     state.put(kept)
-    if not _should_steer(state, space, kept, losses):
+    bar = state.get(_Bar)
+    if not (space.size and kept.seen >= bar.least and losses.min(initial=math.inf) < bar.loss):
         return
-    searching = state.has(_OwnBest)
-    prior = optimizer.belief(state).spread if searching else np.ones(space.size)
+    prior = optimizer.belief(state).spread if bar.loss < math.inf else np.ones(space.size)
     elite = kept.points[: math.ceil(_ELITE_SHARE * kept.seen)]
     centre, spread, correlation = summarize(elite, space.categories, prior)
     optimizer.adopt(state, Belief(centre, np.maximum(spread, _LEAST_SPREAD), correlation))
-
-
-def _should_steer(state: State, space: Space, kept: _Imports, losses: Floats) -> bool:
-    if len(kept.losses) == 0 or space.size == 0:
-        return False
-    if state.has(_OwnBest):
-        return bool(losses.min(initial=math.inf) < _own_best(state))
-    return kept.seen >= _TO_OVERRULE_A_START or bool(np.isnan(space.given_start).all())
-
-
-def _own_best(state: State) -> float:
-    return state.get(_OwnBest).loss if state.has(_OwnBest) else math.inf

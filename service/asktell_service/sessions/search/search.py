@@ -9,7 +9,7 @@ import numpy as np
 from asktell_kernels._random import derive_state
 from asktell_service import optimizers
 from asktell_service.optimizers.elite import best_first, feasible_losses
-from asktell_service.optimizers.protocol import Floats, Integers, Problem, Progress, Results
+from asktell_service.optimizers.protocol import Belief, Floats, Integers, Problem, Progress, Results
 from asktell_service.optimizers.state import State
 from asktell_service.sessions.search import finalists, fork, grid, imports, legacy, queue
 from asktell_service.sessions.search.guard import Guard, select
@@ -38,7 +38,9 @@ class Search:
             self._grid.start(state)
         if self._problem.noisy:
             finalists.start(state, self.space.width)
-        if not np.isnan(self.space.given_start).all():
+        has_start = not np.isnan(self.space.given_start).all()
+        imports.start(state, informed=has_start)
+        if has_start:
             self.queue(state, self._start())
 
     def state_bytes(self) -> int:
@@ -82,8 +84,8 @@ class Search:
             rerun = kinds == RERUN
             finalists.tell(state, *select(results, rerun)[1:4])
             finalists.observe(state, values[~rerun], *select(results, ~rerun)[2:4])
-        imports.observe(state, feasible_losses(results.losses, results.violations))
-        if kinds.min(initial=0) < 0:
+        imports.observe(state, results.losses, results.violations)
+        if min(kinds.tolist(), default=0) < 0:
             queued = select(results, kinds == QUEUED)
             self._teach(state, queued.points, queued.losses, queued.violations)
             legacy.confirm(state, self._guard.optimizer(state), queued)
@@ -115,6 +117,11 @@ class Search:
         """For a noisy session: the latest winner of the re-runs, or the centre of the search."""
         return finalists.winner(state) or Recommendation(self._centre(state))
 
+    def confirmed_loss(self, state: State) -> float | None:
+        """The loss that `recommend` would give, without the cost of finding the centre."""
+        winner = finalists.winner(state)
+        return winner.loss if winner else None
+
     def inherit(
         self,
         state: State,
@@ -127,18 +134,25 @@ class Search:
         """Go on from where `parent` stands, beginning with a trial of its best result."""
         if self.space.size == 0 or not np.isfinite(losses).any():
             return
+        imports.start(state, informed=True)
         order = best_first(losses, violations)
-        belief = parent._guard.optimizer(parent_state).belief(parent_state)
-        if parent.progress(parent_state).restarts and not parent._problem.noisy:
-            belief = fork.around_the_best(parent.space, values[order])  # the search has left it
+        belief, best = parent._standing(parent_state, values[order])
         self._guard.optimizer(state).adopt(state, fork.translate(belief, parent.space, self.space))
-        best = parent.recommend(parent_state).values if parent._problem.noisy else values[order[0]]
         first = fork.nearest_legal(self.space.carry(parent.space, best[None]), self.space)
         if not (queue.length(state) and (first == self._start()).all()):
             self.queue(state, first)
-        if not self._problem.noisy:
+        if not (self._problem.noisy or parent._problem.noisy):
             results = values[order], losses[order], violations[order]
             legacy.keep(state, parent.space, self.space, *results)
+
+    def _standing(self, state: State, best_values: Floats) -> tuple[Belief, Floats]:
+        """What a fork goes on from, and the values to repeat. `best_values` come best first."""
+        progress, noisy = self.progress(state), self._problem.noisy
+        if progress.generation == 0 or (progress.restarts and not noisy):
+            # The optimizer has not yet moved to its best results, or has left them behind.
+            return fork.around_the_best(self.space, best_values), best_values[0]
+        best = self.recommend(state).values if noisy else best_values[0]
+        return self._guard.optimizer(state).belief(state), best
 
     def _start(self) -> Floats:
         return fork.fill(self.space.given_start[None], self.space)
