@@ -92,7 +92,7 @@ def row_cases(count: int, width: int, table_rows: int) -> Iterator[Case]:
         rng.integers(table_rows, size=count),
     )
     tensor, row_tensor, id_tensor = (
-        torch.tensor(table),
+        torch.from_numpy(table),
         torch.from_numpy(rows),
         torch.from_numpy(ids),
     )

@@ -135,18 +135,21 @@ def uniform_at(seed: Any, i: Any) -> Any:
 def fill_gaussians(out: Any, first: int, seed: int, a: int, b: int) -> None:
     """Fill a float32 vector with G of elements `first`, `first` + 1, ... of stream (`a`, `b`).
 
-    G is a standard normal number, by Box and Muller's transform. Three short loops over a cached
+    G is a standard normal number, by Box and Muller's transform. Four short loops over a cached
     block beat one long loop, whose chain of dependent instructions is too long to overlap.
     """
-    turns = np.empty(_BLOCK, float32)
+    states, turns = np.empty(_BLOCK, uint32), np.empty(_BLOCK, float32)
     for start in range(0, out.size, _BLOCK):
         block = out[start : start + _BLOCK]
         for i in range(block.size):
-            block[i], turns[i] = _gaussian_inputs(element_state(seed, first + start + i, a, b))
+            states[i] = element_state(seed, uint32(first + start) + uint32(i), a, b)
         for i in range(block.size):
-            block[i] = _radius(block[i])
+            block[i] = unit_float(uint32(states[i] ^ 0x4855E88F))
+            turns[i] = unit_float(uint32(states[i] ^ 0x0EEDB850))
         for i in range(block.size):
-            block[i] *= _cos_of_turns(turns[i])
+            block[i] = _log(max(block[i], float32(1e-8)))
+        for i in range(block.size):
+            block[i] = np.sqrt(float32(-2) * block[i]) * _cos_of_turns(turns[i])
 
 
 @exact_kernel
@@ -156,16 +159,6 @@ def fill_normal(out: Any, first: int, seed: Any, mean: Any, std: Any) -> None:
     if mean != 0 or std != 1:
         for i in range(out.size):
             out[i] = mean + std * out[i]
-
-
-@scalar
-def _gaussian_inputs(state: Any) -> Any:
-    return unit_float(uint32(state ^ 0x4855E88F)), unit_float(uint32(state ^ 0x0EEDB850))
-
-
-@scalar
-def _radius(u: Any) -> Any:
-    return np.sqrt(float32(-2) * _log(max(u, float32(1e-8))))
 
 
 @scalar

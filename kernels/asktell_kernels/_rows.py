@@ -6,12 +6,10 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-from llvmlite import ir
-from numba import types
-from numba.extending import intrinsic
 from numpy.typing import ArrayLike
 
 from asktell_kernels._arrays import Array, as_bits, as_input, native, new_result, numbers
+from asktell_kernels._cache_lines import LINE_BYTES, fence, prefetch, stream_line
 from asktell_kernels._compile import exact_kernel, inline
 from asktell_kernels._device import Device, as_array, as_output, gpu
 from asktell_kernels._threads import run_spans, thread_count
@@ -19,7 +17,7 @@ from asktell_kernels._threads import run_spans, thread_count
 _PADDING = -1
 _GRAIN = 1 << 17  # elements worth a thread
 _AHEAD = 16  # ids between asking memory for a row and using it
-_LINE_BYTES = 64
+_STREAM_BYTES = 1 << 24  # a larger result would only push the table out of the cache
 _AHEAD_BYTES = 512  # of a longer row, the processor fetches the rest by itself
 
 
@@ -60,7 +58,7 @@ def add_to_rows(table: Array, ids: ArrayLike, rows: ArrayLike, *, device: Device
         source, order = _operands(rows, ids.size, ids, target)
         # A thread owns a range of the table and reads every id, so no two add to one row.
         # That pays only where a row is more work than its id.
-        wide = target.shape[1] * target.itemsize >= _LINE_BYTES
+        wide = target.shape[1] * target.itemsize >= LINE_BYTES
         threads = min(thread_count(), source.size // _GRAIN + 1) if wide else 1
         grain = len(table) // threads + 1
         run_spans(
@@ -113,9 +111,12 @@ def _copy_rows(table: Array, ids: Array) -> Array:
     out = new_result(ids.shape + table.shape[1:], table.dtype)
     source, target = as_bits(_readable(table, len(table))), as_bits(_matrix(out, ids.size))
     order = as_input(ids, np.int64).reshape(-1)
+    whole_lines = target.strides[0] % LINE_BYTES == target.ctypes.data % LINE_BYTES == 0
+    streams = out.nbytes >= _STREAM_BYTES and whole_lines and source.flags.c_contiguous
+    loop = _stream if streams else _gather
 
     def work(start: int, stop: int) -> None:
-        _gather(source, order[start:stop], target[start:stop])
+        loop(source, order[start:stop], target[start:stop])
 
     run_spans(work, ids.size, _rows_a_thread(target))
     return out
@@ -154,23 +155,11 @@ def _rows_a_thread(matrix: Array) -> int:
     return _GRAIN // max(matrix.shape[1], 1) + 1
 
 
-@intrinsic
-def _prefetch(typing: Any, address: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        pointer, word = ir.IntType(8).as_pointer(), ir.IntType(32)
-        kind = ir.FunctionType(ir.VoidType(), [pointer, word, word, word])
-        function = builder.module.declare_intrinsic("llvm.prefetch", [pointer], kind)
-        builder.call(function, [builder.inttoptr(args[0], pointer), word(0), word(3), word(1)])
-
-    return types.void(types.intp), emit
-
-
 @inline
 def _ask_for_row(table: Any, row: Any) -> None:
-    """Start loading a row into the cache. This is only a hint: any address is harmless."""
     start = np.intp(table.ctypes.data) + row * table.strides[0]
-    for offset in range(0, min(table.shape[1] * table.itemsize + 1, _AHEAD_BYTES), _LINE_BYTES):
-        _prefetch(start + offset)
+    for offset in range(0, min(table.shape[1] * table.itemsize + 1, _AHEAD_BYTES), LINE_BYTES):
+        prefetch(start + offset)
 
 
 @exact_kernel
@@ -185,6 +174,22 @@ def _gather(table: Any, ids: Any, out: Any) -> None:
         _ask_for_row(table, ids[min(i + _AHEAD, len(ids) - 1)])
         for j in range(out.shape[1]):
             out[i, j] = table[row, j] if row >= 0 else zero
+
+
+@exact_kernel
+def _stream(table: Any, ids: Any, out: Any) -> None:
+    """`_gather` for contiguous rows of whole cache lines."""
+    source, target, size = np.intp(table.ctypes.data), np.intp(out.ctypes.data), out.strides[0]
+    for i in range(len(ids)):
+        if ids[i] < 0:
+            out[i] = 0
+            continue
+        row, coming = source + ids[i] * size, source + ids[min(i + _AHEAD, len(ids) - 1)] * size
+        prefetch(coming + size - 1)
+        for offset in range(0, size, LINE_BYTES):
+            prefetch(coming + offset)
+            stream_line(target + i * size + offset, row + offset)
+    fence()
 
 
 @exact_kernel

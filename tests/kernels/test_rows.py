@@ -58,6 +58,13 @@ def test_any_strides(shape, dtype):
         assert_array_equal(table, naive_add(plain, ids, other))
 
 
+@pytest.mark.parametrize("width", [48, 49])
+def test_a_result_larger_than_the_cache_has_the_same_rows(width):
+    table = noise((101, width))
+    ids = some_ids(table, 90_001)
+    assert np.array_equal(on_any_threads(lambda: select_rows(table, ids)), padded(table)[ids])
+
+
 def test_a_table_may_be_its_own_rows_and_ids():
     table = np.array([1, 2, 0])
     add_to_rows(table, table, table)
