@@ -51,10 +51,10 @@ def run_spans(work: Callable[[int, int], object], total: int, grain: int) -> Non
         other.result()
 
 
-def run_queue(work: Callable[[np.ndarray], object], parts: int) -> None:
-    """Call `work(queue)` once a thread. Its kernel takes parts with `claim(queue)` until none is left."""
+def run_queue(work: Callable[[np.ndarray], object], threads: int) -> None:
+    """Call `work(queue)` on up to `threads` threads. Its kernel takes parts with `claim(queue)`."""
     queue = np.zeros(1, np.intp)
-    run_spans(lambda start, stop: work(queue), parts, 1)
+    run_spans(lambda start, stop: work(queue), threads, 1)
 
 
 @intrinsic

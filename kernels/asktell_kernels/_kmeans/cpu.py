@@ -221,6 +221,8 @@ def _drained(changed: int, partials: Partials) -> Tally:
 
 def _carried(last: _Assignment, centers: Floats, moves: Tally) -> Tally:
     """The last tally, about the new centres, with the rows that moved."""
+    assert last.tally.sums is not None
+    assert moves.sums is not None
     steps = np.subtract(centers, last.centers, dtype=np.float64)
     sums = last.tally.sums - last.tally.counts[:, None] * steps + moves.sums
     return Tally(moves.changed, last.tally.counts + moves.counts, sums)

@@ -17,6 +17,8 @@ from numba.core import cgutils
 from numba.core.codegen import get_host_cpu_features
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
+from asktell_kernels._llvm import call, shuffle
+
 _FEATURES = numba.config.CPU_FEATURES
 FEATURES = (get_host_cpu_features() if _FEATURES is None else _FEATURES).split(",")
 LANE_BYTES = 256 if "+avx512bw" in FEATURES else 64
@@ -64,25 +66,12 @@ def _emitting(emit: Callable[..., Any]) -> Callable[..., Any]:
     return lambda context, builder, signature, args: emit(builder, *args)
 
 
-def _call(builder: Any, name: str, *args: Any) -> Any:
-    kind = args[0].type
-    declaration = ir.FunctionType(kind, [kind] * len(args))
-    full_name = f"llvm.{name}.v{kind.count}{kind.element.intrinsic_name}"
-    return builder.call(
-        cgutils.get_or_insert_function(builder.module, declaration, full_name), args
-    )
-
-
-def shuffle(builder: Any, a: Any, b: Any, picks: list[int]) -> Any:
-    return builder.shuffle_vector(a, b, ir.Constant(ir.VectorType(_I32, len(picks)), picks))
-
-
 def repeat(builder: Any, value: Any, count: int) -> Any:
     one = builder.insert_element(ir.VectorType(value.type, 1)(None), value, _I32(0))
     return shuffle(builder, one, one, [0] * count)
 
 
-def address(context: Any, builder: Any, kind: Any, array: Any, index: Any, count: int) -> Any:
+def flat_address(context: Any, builder: Any, kind: Any, array: Any, index: Any, count: int) -> Any:
     """A pointer to `count` numbers of a C-contiguous array, from the flat `index` on."""
     view = context.make_array(kind)(context, builder, array)
     if numba.config.BOUNDSCHECK:
@@ -95,7 +84,7 @@ def address(context: Any, builder: Any, kind: Any, array: Any, index: Any, count
 def _lanes_at(context: Any, builder: Any, kind: Any, args: Any, count: int) -> Any:
     """For args (array, index): a pointer to a matrix's row, or into a vector."""
     index = builder.mul(args[1], args[1].type(count if kind.ndim == 2 else 1))
-    return address(context, builder, kind, args[0], index, count)
+    return flat_address(context, builder, kind, args[0], index, count)
 
 
 @intrinsic
@@ -138,17 +127,17 @@ def splat(typing: Any, value: Any, like: Any) -> Any:
 @intrinsic
 def fma(typing: Any, a: Any, b: Any, c: Any) -> Any:
     """a * b + c, fused where the processor can."""
-    return a(a, a, a), _emitting(lambda builder, *args: _call(builder, "fmuladd", *args))
+    return a(a, a, a), _emitting(lambda builder, *args: call(builder, "fmuladd", *args))
 
 
 @intrinsic
 def magnitude(typing: Any, a: Any) -> Any:
-    return a(a), _emitting(lambda builder, a: _call(builder, "fabs", a))
+    return a(a), _emitting(lambda builder, a: call(builder, "fabs", a))
 
 
 @intrinsic
 def root(typing: Any, a: Any) -> Any:
-    return a(a), _emitting(lambda builder, a: _call(builder, "sqrt", a))
+    return a(a), _emitting(lambda builder, a: call(builder, "sqrt", a))
 
 
 @intrinsic
@@ -178,7 +167,7 @@ def pick(typing: Any, array: Any, indices: Any) -> Any:
         picked, places = args[1], builder.fptosi(args[1], ir.VectorType(_I32, indices.count))
         for lane in map(_I32, range(indices.count)):
             place = builder.zext(builder.extract_element(places, lane), cgutils.intp_t)
-            value = builder.load(address(context, builder, array, args[0], place, 1), align=1)
+            value = builder.load(flat_address(context, builder, array, args[0], place, 1), align=1)
             picked = builder.insert_element(picked, builder.extract_element(value, _I32(0)), lane)
         return picked
 
@@ -191,7 +180,7 @@ def pack(typing: Any, low: Any, high: Any) -> Any:
     words = ir.VectorType(_I32, low.count)
 
     def emit(builder: Any, *halves: Any) -> Any:
-        low, high = (builder.fptosi(_call(builder, "rint", half), words) for half in halves)
+        low, high = (builder.fptosi(call(builder, "rint", half), words) for half in halves)
         low = builder.and_(low, repeat(builder, _I32(0xFFFF), words.count))
         return builder.or_(low, builder.shl(high, repeat(builder, _I32(16), words.count)))
 

@@ -186,7 +186,7 @@ def try_centers(
 ) -> None:
     """Total, by lane, the distances as each candidate would lower them.
 
-    With `keep` there is one candidate, and it does. `distances` has zeros to the end of its last tile.
+    With `keep`, the only candidate does. `distances` has zeros to the end of its last tile.
     """
     starts, tile, lanes = scratch.starts, scratch.tile, scratch.tile.shape[1]
     while True:

@@ -1,4 +1,4 @@
-"""Reading rows into vectors, mostly four columns at a time: LLVM finds none of this in plain loops."""
+"""Reading rows into vectors, mostly four columns at a time, which LLVM misses in plain loops."""
 
 from typing import Any
 
@@ -7,7 +7,8 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from asktell_kernels._kmeans.lanes import LANE_BYTES, Lanes, address, repeat, shuffle
+from asktell_kernels._kmeans.lanes import LANE_BYTES, Lanes, flat_address, repeat
+from asktell_kernels._llvm import shuffle
 
 
 def _tile_pointers(context: Any, builder: Any, signature: Any, args: Any, count: int) -> list[Any]:
@@ -15,9 +16,13 @@ def _tile_pointers(context: Any, builder: Any, signature: Any, args: Any, count:
     (x, starts), (first, column) = signature.args[:2], args[2:4]
     pointers = []
     for lane in range(LANE_BYTES * 8 // x.dtype.bitwidth):
-        place = address(context, builder, starts, args[1], builder.add(first, first.type(lane)), 1)
+        place = flat_address(
+            context, builder, starts, args[1], builder.add(first, first.type(lane)), 1
+        )
         start = builder.extract_element(builder.load(place, align=1), first.type(0))
-        pointers.append(address(context, builder, x, args[0], builder.add(column, start), count))
+        pointers.append(
+            flat_address(context, builder, x, args[0], builder.add(column, start), count)
+        )
     return pointers
 
 
@@ -44,7 +49,7 @@ def transpose_quad(typing: Any, x: Any, starts: Any, first: Any, column: Any, ti
             ab, cd = mix(a, b, picks), mix(c, d, picks)
             for step, halves in enumerate(((0, 1, 4, 5), (2, 3, 6, 7))):
                 at = builder.mul(builder.add(args[3], index(j + step)), index(count))
-                pointer = address(context, builder, tile, args[4], at, count)
+                pointer = flat_address(context, builder, tile, args[4], at, count)
                 builder.store(mix(ab, cd, halves), pointer, align=1)
 
     return types.none(x, starts, types.intp, types.intp, tile), emit
@@ -78,9 +83,9 @@ def add_quad(
     """total[slot:][:4] += sign * (row[column:][:4] − center[column:][:4]), in float64."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        target = address(context, builder, total, args[0], args[1], 4)
+        target = flat_address(context, builder, total, args[0], args[1], 4)
         values, anchor = (
-            builder.load(address(context, builder, kind, array, args[4], 4), align=1)
+            builder.load(flat_address(context, builder, kind, array, args[4], 4), align=1)
             for kind, array in ((row, args[2]), (center, args[3]))
         )
         difference = builder.fsub(builder.fpext(values, anchor.type), anchor)

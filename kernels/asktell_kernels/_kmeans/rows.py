@@ -58,7 +58,7 @@ class Rows(Protocol):
         """
 
     def farthest(self, count: int) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
-        """Up to `count` rows and their distances: the greatest first, and the lowest row on a tie."""
+        """Up to `count` rows and their distances: the greatest first, the lowest row on a tie."""
 
     def utilities(self, centers: Floats) -> NDArray[np.float64]:
         """By cluster, Σ (second least − least squared distance) for k ≥ 2. Nothing changes."""

@@ -44,7 +44,7 @@ _TINY = 1e-30  # added to a squared length, so that a row at the origin has a sc
 
 
 class Screen(NamedTuple):
-    """The centres in int16, padded to a multiple of four with far ones, and a thread's workspace."""
+    """The centres in int16, padded to a multiple of four, and one thread's workspace."""
 
     origin: Any  # (width,)
     codes: Any  # (centres, ⌈width / 2⌉) int32, each a pair of int16
@@ -58,7 +58,7 @@ class Screen(NamedTuple):
 
 def screen_pays(width: int, k: int) -> bool:
     """Only x86 multiplies int16 faster than floats, and a row must repay its conversion."""
-    return "+avx2" in FEATURES and 12 <= width <= 16384 and k >= 24
+    return "+avx2" in FEATURES and 16 <= width <= 16384 and k >= 32
 
 
 def make_screen(centers: NDArray[Any], origin: NDArray[Any]) -> Screen:
