@@ -51,32 +51,20 @@ def encode(values: Any, axes: Any, points: Any) -> None:
 
 
 @exact_kernel
-def snap(points: Any, axes: Any, out: Any) -> None:
-    """Mirror points into their bounds and move them onto their steps."""
+def snap(points: Any, axes: Any, out: Any, eased: bool) -> None:
+    """Mirror points into their bounds and move them onto their steps; give z, or the eased x."""
     for i in range(points.shape[0]):
         for j in range(axes.size):
             axis = axes[j]
+            z = _mirror(points[i, j], axis)[0]
             if axis.stride > 0:
-                out[i, j] = _coordinate(_value(points[i, j], axis), axis)
-            else:
-                out[i, j] = _mirror(points[i, j], axis)[0]
-
-
-@exact_kernel
-def ease(points: Any, axes: Any, out: Any) -> None:
-    """The x of each point, on its step: linear in the value, or in its logarithm."""
-    for i in range(points.shape[0]):
-        for j in range(axes.size):
-            axis = axes[j]
-            if axis.stride > 0:
-                out[i, j] = _coordinate(_value(points[i, j], axis), axis)
-            else:
-                out[i, j] = _eased(_mirror(points[i, j], axis)[0], axis)
+                z = _coordinate(_value(z, axis), axis)
+            out[i, j] = _eased(z, axis) if eased else z
 
 
 @exact_kernel
 def unease(eased: Any, axes: Any, points: Any) -> None:
-    """The inverse of `ease`; an x out of bounds gives the bound."""
+    """The z of each x; an x out of bounds gives the bound."""
     for i in range(points.shape[0]):
         for j in range(axes.size):
             points[i, j] = _before_easing(eased[i, j], axes[j])

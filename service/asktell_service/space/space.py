@@ -75,10 +75,10 @@ class Space:
         return np.where(self.categories > 0, np.floor(shares * self.categories), points)
 
     def snap(self, points: Floats) -> Floats:
-        return self._mapped(_axes.snap, points)
+        return self._mapped(_axes.snap, points, False)
 
     def ease(self, points: Floats) -> Floats:
-        return self._mapped(_axes.ease, points)
+        return self._mapped(_axes.snap, points, True)
 
     def unease(self, eased: Floats) -> Floats:
         return self._mapped(_axes.unease, eased)
@@ -144,9 +144,9 @@ class Space:
             first = parameter.columns.stop
         return axes
 
-    def _mapped(self, kernel: Callable[..., None], points: Floats) -> Floats:
+    def _mapped(self, kernel: Callable[..., None], points: Floats, *flags: bool) -> Floats:
         out = np.empty(points.shape)
-        kernel(self._checked(points, self.size), self._axes, out)
+        kernel(self._checked(points, self.size), self._axes, out, *flags)
         return out
 
     def _by_coordinate(self, attribute: str) -> Any:

@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from asktell_service.optimizers.elite import feasible_losses, keep_best
-from asktell_service.optimizers.protocol import Floats, Integers
+from asktell_service.optimizers.protocol import Floats, Integers, Results
 from asktell_service.optimizers.state import State, part
 from asktell_service.sessions.search.records import RERUN, Budget, Recommendation, own_tags
 from asktell_service.sessions.search.statistics import clearly_lower, mean_and_interval
@@ -67,11 +67,11 @@ def start(state: State, width: int) -> None:
     state.put(_Rivals(np.empty((0, width)), np.empty(0)))
 
 
-def observe(state: State, values: Floats, losses: Floats, violations: Floats) -> None:
+def observe(state: State, values: Floats, results: Results) -> None:
     """Count the search's own results, and keep the luckiest as rivals."""
     clock, rivals = state.get(_Clock), state.get(_Rivals)
-    state.put(clock._replace(told=clock.told + len(losses)))
-    losses = feasible_losses(losses, violations)
+    state.put(clock._replace(told=clock.told + len(values)))
+    losses = feasible_losses(results.losses, results.violations)
     if merged := keep_best(rivals.values, rivals.losses, values, losses, _RIVALS):
         state.put(_Rivals(*merged))
 
@@ -95,7 +95,8 @@ def take(
     return state.get(_Entrants).values[entrants[chosen]], tags
 
 
-def tell(state: State, tags: Integers, losses: Floats, violations: Floats) -> None:
+def tell(state: State, results: Results) -> None:
+    _, tags, losses, violations, _ = results
     current = tags[:, _ROUND_COLUMN] == state.get(_Clock).rounds
     if not current.any():
         return

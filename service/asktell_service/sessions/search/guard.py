@@ -17,6 +17,7 @@ from asktell_service.optimizers.protocol import (
     Results,
 )
 from asktell_service.optimizers.state import State, part
+from asktell_service.sessions.search.records import select
 
 # Column 0 of a tag is life · _RESTARTS + the optimizer's own restart.
 _RESTARTS = 2**20
@@ -104,14 +105,3 @@ class Guard:
         progress = self.progress(state)
         state.put(_Life(state.get(_Life).number + 1, progress.generation, progress.restarts + 1))
         self.optimizer(state).start(state)
-
-
-def select(results: Results, rows: np.ndarray) -> Results:
-    gradients = None if results.gradients is None else results.gradients[rows]
-    return Results(
-        results.points[rows],
-        results.tags[rows],
-        results.losses[rows],
-        results.violations[rows],
-        gradients,
-    )

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from asktell_service.optimizers.protocol import TAG_WIDTH, Floats, Integers
+from asktell_service.optimizers.protocol import TAG_WIDTH, Floats, Integers, Results
 
 # Column 0 of a tag is the optimizer's restart, or one of these for a trial that it did not ask.
 QUEUED = -1
@@ -37,3 +37,14 @@ def own_tags(kind: int, count: int) -> Integers:
     tags = np.zeros((count, TAG_WIDTH), np.int64)
     tags[:, 0] = kind
     return tags
+
+
+def select(results: Results, rows: np.ndarray) -> Results:
+    gradients = None if results.gradients is None else results.gradients[rows]
+    return Results(
+        results.points[rows],
+        results.tags[rows],
+        results.losses[rows],
+        results.violations[rows],
+        gradients,
+    )

@@ -12,8 +12,16 @@ from asktell_service.optimizers.elite import best_first, feasible_losses
 from asktell_service.optimizers.protocol import Belief, Floats, Integers, Problem, Progress, Results
 from asktell_service.optimizers.state import State
 from asktell_service.sessions.search import finalists, fork, grid, imports, legacy, queue
-from asktell_service.sessions.search.guard import Guard, select
-from asktell_service.sessions.search.records import QUEUED, RERUN, Asked, Budget, Recommendation
+from asktell_service.sessions.search.guard import Guard
+from asktell_service.sessions.search.records import (
+    QUEUED,
+    RERUN,
+    Asked,
+    Budget,
+    Recommendation,
+    own_tags,
+    select,
+)
 from asktell_service.space import Space
 
 # Keep the simulations' seeds apart from each other and from the optimizers' streams.
@@ -82,8 +90,8 @@ class Search:
         kinds = results.tags[:, 0]
         if self._problem.noisy:
             rerun = kinds == RERUN
-            finalists.tell(state, *select(results, rerun)[1:4])
-            finalists.observe(state, values[~rerun], *select(results, ~rerun)[2:4])
+            finalists.tell(state, select(results, rerun))
+            finalists.observe(state, values[~rerun], select(results, ~rerun))
         imports.observe(state, results.losses, results.violations)
         if min(kinds.tolist(), default=0) < 0:
             queued = select(results, kinds == QUEUED)
@@ -162,7 +170,7 @@ class Search:
         if self._grid:
             count = min(count, self._grid.left(state))
         if count == 0:
-            return self._own(state, np.empty((0, self.space.width)), np.empty((0, 4), np.int64))
+            return self._own(state, np.empty((0, self.space.width)), own_tags(QUEUED, 0))
         points, tags, groups = self._guard.ask(state, count, out)
         if self._grid:
             points = self._grid.claim(state, points)
