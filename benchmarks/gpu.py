@@ -1,0 +1,144 @@
+"""The CUDA kernels against PyTorch on the same card, and whole K-means jobs against the CPU.
+
+Needs the `cuda` extra and a CUDA build of PyTorch. Times are by the wall clock until the card is
+idle, so argument checks, allocation and launches count: for calls in a row, and for one alone.
+"""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch.nn.functional import interpolate
+
+import asktell_kernels as kernels
+from asktell_kernels._device import gpu_pays
+from asktell_kernels._kmeans.api import open_rows
+from asktell_kernels._threads import thread_count
+from benchmarks import harness
+
+ROUNDS, IN_A_ROW = 10, 10
+JOBS = [(100_000, 8, 16), (1_000_000, 8, 16), (1_000_000, 32, 64), (10_000_000, 32, 64)]
+
+
+class Race(NamedTuple):
+    work: str
+    target: float
+    ours: Callable[[], object]
+    theirs: Callable[[], torch.Tensor]
+
+
+def lloyd_step(work: str, target: float, rows: int, width: int, k: int) -> Race:
+    x = torch.randn(rows, width, device="cuda")
+    centers = x[:k].clone()
+    engine, start = open_rows(x, "cuda"), centers.cpu().numpy()
+
+    def ours() -> np.ndarray:
+        tally = engine.assign(start, "centers")
+        return start + tally.sums / tally.counts[:, None]
+
+    def theirs() -> torch.Tensor:
+        labels = torch.addmm(centers.square().sum(1), x, centers.T, alpha=-2).argmin(1)
+        sums = torch.zeros_like(centers).index_add_(0, labels, x)
+        return sums / torch.bincount(labels, minlength=k)[:, None]
+
+    return Race(f"Lloyd step, {work}", target, ours, theirs)
+
+
+def softmax(work: str, target: float, rows: int, width: int) -> Race:
+    x = torch.randn(rows, width, device="cuda")
+    return Race(
+        f"Softmax, {work}", target, lambda: kernels.softmax(x, device="cuda"), lambda: x.softmax(-1)
+    )
+
+
+def bilinear() -> Race:
+    x, size = torch.randn(16, 64, 128, 128, device="cuda"), (256, 256)
+    return Race(
+        "Bilinear 128² to 256², 1,024 planes",
+        1,
+        lambda: kernels.resample(x, size, device="cuda"),
+        lambda: interpolate(x, size, mode="bilinear"),
+    )
+
+
+def row_tables(table_rows: int) -> Iterator[Race]:
+    table = torch.randn(table_rows, 64, device="cuda")
+    ids = torch.randint(table_rows, (3_200_000,), device="cuda")
+    rows, copy = torch.randn(len(ids), 64, device="cuda"), table.clone()
+    work = f"3.2M rows of 64, table of {table_rows:,}"
+
+    def add() -> torch.Tensor:
+        kernels.add_to_rows(table, ids, rows, device="cuda")
+        return table
+
+    yield Race(
+        f"Select {work}",
+        1,
+        lambda: kernels.select_rows(table, ids, device="cuda"),
+        lambda: table.index_select(0, ids),
+    )
+    yield Race(f"Add {work}", 1, add, lambda: copy.index_add_(0, ids, rows))
+
+
+def races() -> Iterator[Race]:
+    yield lloyd_step("10M×8, k=16", 8, 10_000_000, 8, 16)
+    yield lloyd_step("10M×32, k=64", 3, 10_000_000, 32, 64)
+    yield lloyd_step("2M×128, k=1024", 0.8, 2_000_000, 128, 1024)
+    yield softmax("6.4M×10", 0.8, 6_400_000, 10)
+    yield softmax("65,536×1,000", 0.8, 65_536, 1000)
+    yield softmax("1×64M", 20, 1, 64_000_000)
+    yield bilinear()
+    yield from row_tables(50_000)
+    yield from row_tables(1_000_000)
+
+
+def seconds_per_call(race: Race, calls: int) -> tuple[float, float]:
+    def run(call: Callable[[], object]) -> None:
+        for _ in range(calls):
+            call()
+        torch.cuda.synchronize()
+
+    best = harness.race(
+        {"ours": partial(run, race.ours), "theirs": partial(run, race.theirs)}, ROUNDS
+    )
+    return best["ours"] / calls, best["theirs"] / calls
+
+
+def race_row(race: Race) -> list[object]:
+    found, expected = torch.as_tensor(race.ours(), device="cuda"), race.theirs()
+    error = float((found - expected).norm() / expected.norm())
+    if not error < 1e-3:
+        raise SystemExit(f"{race.work}: the results differ by {error:.1e}")
+    (ours, theirs), alone = seconds_per_call(race, IN_A_ROW), seconds_per_call(race, 1)
+    times = [f"{ours * 1e3:.3g}", f"{theirs * 1e3:.3g}", f"{theirs / ours:.2f}×"]
+    return [race.work, *times, f"{race.target}×", f"{alone[1] / alone[0]:.2f}×"]
+
+
+def job_row(rows: int, width: int, k: int) -> list[object]:
+    """k overlapping Gaussian clusters, from host memory to labels in host memory."""
+    random = np.random.default_rng(0)
+    x = random.standard_normal((rows, width), np.float32)
+    x += random.standard_normal((k, width), np.float32)[random.integers(k, size=rows)]
+    jobs = {device: partial(kernels.kmeans, x, k, device=device) for device in ("cuda", "cpu")}
+    on_gpu, on_cpu = (job() for job in jobs.values())
+    equal = np.mean(on_gpu.labels == on_cpu.labels)
+    gpu, cpu = harness.race(jobs, rounds=2).values()
+    auto = "cuda" if gpu_pays(rows, width, k) else "cpu"
+    times = [f"{gpu:.3g}", f"{cpu:.3g}", f"{cpu / gpu:.1f}×"]
+    return [f"{rows:,}×{width}, k={k}", on_gpu.iterations, *times, f"{equal:.4%}", auto]
+
+
+def main() -> None:
+    torch.manual_seed(0)
+    print(f"{torch.cuda.get_device_name()}, PyTorch {torch.__version__}; {harness.machine()}\n")
+    header = ["Work", "asktell, ms", "PyTorch, ms", "Speed-up", "Target", "Speed-up, one call"]
+    harness.print_table(header, map(race_row, races()))
+    cpu = f"CPU ({thread_count()} threads), s"
+    header = ["Whole job", "Iterations", "GPU, s", cpu, "Speed-up", "Labels equal", "`auto`"]
+    harness.print_table(header, (job_row(*job) for job in JOBS))
+
+
+if __name__ == "__main__":
+    main()

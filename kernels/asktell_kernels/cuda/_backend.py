@@ -1,0 +1,24 @@
+"""Everything that differs between a GPU and Numba's simulator, chosen once."""
+
+from typing import TYPE_CHECKING
+
+import numba
+
+if TYPE_CHECKING or numba.config.ENABLE_CUDASIM:
+    from asktell_kernels.cuda import _simulator as backend
+else:
+    from asktell_kernels.cuda import _hardware as backend
+
+xp = backend.xp
+BLOCK, WARP = backend.BLOCK, backend.WARP
+
+# On the host
+launch, view, upload, download = backend.launch, backend.view, backend.upload, backend.download
+resident_blocks, free_bytes = backend.resident_blocks, backend.free_bytes
+
+# Inside kernels
+cuda = backend.cuda
+device_function, shared_array = backend.device_function, backend.shared_array
+load, store, load4, prefetch = backend.load, backend.store, backend.load4, backend.prefetch
+exchange, shuffle = backend.exchange, backend.shuffle
+atomic_add, atomic_min, atomic_max = backend.atomic_add, backend.atomic_min, backend.atomic_max
