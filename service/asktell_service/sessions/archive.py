@@ -4,6 +4,7 @@ import functools
 import uuid
 from base64 import b64decode, b64encode
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import IO, Any
 
 import orjson
@@ -73,13 +74,15 @@ def import_session(
         _require_free(connection, name)
 
     def begin(connection: Connection) -> None:
-        row.updated_at = database.now(connection)
-        sessions.add(connection, row, *stored)
+        fresh = replace(row, updated_at=database.now(connection))  # or it would look abandoned
+        sessions.add(connection, fresh, *stored)
+        row.id = fresh.id
         sessions.save_parts(connection, row.id, state)
 
     def publish(connection: Connection) -> Receipt:
         database.lock(connection, f"session {name}")
         _require_free(connection, name)
+        sessions.save(connection, row)
         sessions.rename(connection, row.id, name)
         row.name = name
         return session_view(row, setup.fields)

@@ -23,7 +23,7 @@ def _has_reached_target(draft: Draft) -> bool:
         return False
     if not setup.definition.noisy:
         return setup.sign * row.best_value <= setup.sign * row.target
-    loss = setup.search.recommend(draft.state).loss
+    loss = setup.search.confirmed_loss(draft.state)
     return loss is not None and loss <= setup.sign * row.target
 
 

@@ -3,9 +3,10 @@
 import functools
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, fields
+from operator import attrgetter
 from typing import Any, Literal, NamedTuple
 
-from sqlalchemy import Connection, bindparam, delete, func, insert, select, tuple_, update
+from sqlalchemy import Connection, Select, bindparam, delete, func, insert, select, tuple_, update
 
 from asktell_service.store.prepared import Prepared, placeholders
 from asktell_service.store.tables import trials, vectors
@@ -62,9 +63,12 @@ _SAVE = Prepared(
     .where(_OF_SESSION, trials.c.id == bindparam("id"))
     .values(placeholders(trials, "status", *_NAMES[_NAMES.index("worker") :]))
 )
+# Ids are picked in a subquery that an index covers. Asked for any other column, SQLite would
+# sooner walk the whole session by its primary key.
+_IDS = select(trials.c.id).where(_OF_SESSION).correlate(None)
 _LEASES = Prepared(
     select(trials.c.id, trials.c.expires_at).where(
-        _OF_SESSION, trials.c.status == bindparam("status")
+        _OF_SESSION, trials.c.id.in_(_IDS.where(trials.c.status == bindparam("status")))
     )
 )
 _LOOKUP_SIZES = (1, 4, 16, 64, 256)
@@ -109,7 +113,7 @@ def page(
     after: TrialRow | None = None,
 ) -> list[Stored]:
     """Trials that follow `after`. The orders `best` and `worst` hold only complete ones."""
-    query, names = _STORED, ["id"]
+    query, names = _IDS, ["id"]
     if order in ("best", "worst"):
         if status not in (None, "complete"):
             return []
@@ -121,13 +125,19 @@ def page(
     if after is not None:
         last = tuple_(*(getattr(after, name) for name in names))
         query = query.where(tuple_(*keys) > last if ascending else tuple_(*keys) < last)
-    query = query.order_by(*(key if ascending else key.desc() for key in keys)).limit(limit)
-    return [_stored(row) for row in connection.execute(query, {"session_id": session_id})]
+    ordering = [key if ascending else key.desc() for key in keys]
+    found = _with_ids(connection, session_id, query.order_by(*ordering).limit(limit))
+    return sorted(found, key=lambda each: attrgetter(*names)(each[0]), reverse=not ascending)
 
 
 def results_between(connection: Connection, session_id: int, first: int, last: int) -> list[Stored]:
     """The results with these sequence numbers, both included, in the order that they came."""
-    query = _STORED.where(trials.c.sequence.between(first, last)).order_by(trials.c.sequence)
+    found = _with_ids(connection, session_id, _IDS.where(trials.c.sequence.between(first, last)))
+    return sorted(found, key=lambda each: each[0].sequence or 0)
+
+
+def _with_ids(connection: Connection, session_id: int, ids: Select[Any]) -> list[Stored]:
+    query = _STORED.where(trials.c.id.in_(ids))
     return [_stored(row) for row in connection.execute(query, {"session_id": session_id})]
 
 
