@@ -212,3 +212,22 @@ def normalize(c: Any, d: Any) -> None:
     for j in range(n):
         for k in range(n):
             c[j, k] *= inverse[j] * inverse[k]
+
+
+@kernel
+def reflect(x: Any, c: Any, d: Any, low: Any, high: Any) -> None:
+    """Mirror points at the walls they cross, in place and in the metric of C.
+
+    Unlike a mirror image along one axis, this one stays in the valley that C has learned.
+    """
+    for i in range(x.shape[0]):
+        for _ in range(8):
+            worst, excess = 0, 0.0
+            for j in range(d.size):
+                beyond = (x[i, j] - min(max(x[i, j], low[j]), high[j])) / d[j]
+                if abs(beyond) > abs(excess):
+                    worst, excess = j, beyond
+            if excess == 0:
+                break
+            for j in range(d.size):
+                x[i, j] -= 2 * excess * d[j] * c[worst, j] / c[worst, worst]

@@ -1,6 +1,7 @@
 """What points are drawn from: a Gaussian for ordered coordinates, probabilities for choices."""
 
 import math
+from functools import cached_property
 from statistics import NormalDist
 from typing import NamedTuple
 
@@ -10,7 +11,8 @@ from asktell_kernels._choices import adapt_choices, draw_choices
 from asktell_kernels._cma import draw_normals
 from asktell_kernels._random import derive_state
 from asktell_service.optimizers.cma import gaussian as normal
-from asktell_service.optimizers.cma.gaussian import Gaussian, Roots, Selection
+from asktell_service.optimizers.cma.gaussian import Box, Gaussian, Roots
+from asktell_service.optimizers.cma.ranking import Selection
 from asktell_service.optimizers.protocol import Belief, Domain, Floats
 from asktell_service.optimizers.state import State, part
 
@@ -37,6 +39,23 @@ class Distribution:
         self.discrete = self._stepped.size + self.unordered.size
         self._margin = 1 - _UNCHANGED ** (1 / max(self.discrete, 2))
         self._normal_stream, self._choice_stream = derive_state(seed, 0), derive_state(seed, 1)
+
+    @cached_property
+    def eased_box(self) -> Box:
+        bounds = np.array([self.domain.low, self.domain.high])
+        eased = np.where(
+            np.isinf(bounds), bounds, self.domain.ease(np.nan_to_num(bounds, posinf=0, neginf=0))
+        )
+        low, high = self.numbers(eased)
+        return low, high
+
+    @cached_property
+    def straight_box(self) -> Box:
+        """Where continuous coordinates begin to ease into their bounds."""
+        bounds, eased = np.array(self.box), np.array(self.eased_box)
+        edges = 2 * eased - np.nan_to_num(bounds)
+        edges[:, self._stepped] = [[-np.inf], [np.inf]]
+        return edges[0], edges[1]
 
     def adopt(self, state: State, belief: Belief) -> None:
         """Forget the past and sample from `belief`."""
@@ -77,18 +96,23 @@ class Distribution:
 
     def centre(self, state: State) -> Floats:
         """The mean, with the likeliest value of each choice."""
+        if not self.unordered.size:
+            return state.get(Gaussian).mean.copy()
         likeliest = np.array([own.argmax() for own in self._each_choice(state)])
         return self.join(state.get(Gaussian).mean, likeliest)
 
     def update(self, state: State, points: Floats, selection: Selection) -> None:
         if not selection.mass:  # a plateau shows no direction, so look further afield
-            state.put(normal.widen(state.get(Gaussian), _PLATEAU_GROWTH, self.box))
+            self.widen(state, _PLATEAU_GROWTH)
             return
         if self.ordered.size:
             self._update_gaussian(state, points, selection)
         if self.unordered.size:
             rate = _CHOICE_RATE * math.sqrt(selection.mass / math.sqrt(self.unordered.size))
             self.update_choices(state, points, selection.weights, min(rate, 0.7))
+
+    def widen(self, state: State, factor: float) -> None:
+        state.put(normal.widen(state.get(Gaussian), factor, self.box))
 
     def update_choices(self, state: State, points: Floats, weights: Floats, rate: float) -> None:
         probabilities = state.get(Choices).probabilities.copy()

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from asktell_kernels import _cma as kernels
+from asktell_service.optimizers.cma.ranking import Selection
 from asktell_service.optimizers.protocol import Floats
 from asktell_service.optimizers.state import part
 
@@ -58,19 +59,12 @@ def to_normals(gaussian: Gaussian, roots: Roots, points: Floats) -> Floats:
     return steps.dot(roots.inverse) if roots.root.size else steps
 
 
-class Selection(NamedTuple):
-    """A generation's verdict on its points."""
-
-    weights: Floats  # the positive ones sum to 1, the negative ones to -1
-    mass: float  # how many points the positive weights amount to (μ_eff); 0 if all are tied
-
-
 def update(
     gaussian: Gaussian, roots: Roots, points: Floats, selection: Selection, box: Box
 ) -> tuple[Gaussian, Roots]:
     """One generation of active CMA-ES. The roots are new only when they had gone stale."""
     mean, sigma, scales, covariance, paths, _, age, drift = gaussian
-    weights, mass = selection
+    weights, mass = selection.weights, selection.mass
     mean, scales, paths = mean.copy(), scales.copy(), paths.copy()
     steps = kernels.steps_to(points, mean, sigma, scales)
     normals = steps.dot(roots.inverse) if covariance.size else steps

@@ -3,10 +3,8 @@
 import math
 from typing import NamedTuple
 
+from asktell_service.optimizers.cma.ranking import Selection
 from asktell_service.optimizers.state import part
-
-# How good a result is: its violation, then its loss. A failed one has both infinite.
-Level = tuple[float, float]
 
 _SMALLEST_SPREAD = 1e-12
 _LARGEST_SPREAD = 1e15
@@ -32,8 +30,9 @@ class Run(NamedTuple):
     flat: int = 0  # generations in a row in which all results were tied
 
 
-def follow(run: Run, best: Level, median: Level, tied: bool) -> Run:
+def follow(run: Run, selection: Selection) -> Run:
     """The run after a generation with these results."""
+    best, median = selection.best, selection.median
     old_best, old_median = run[6:8], run[8:10]
     improved = best < old_best or median < old_median
     # Digits that cannot close the gap to an earlier run are not worth their evaluations.
@@ -48,7 +47,7 @@ def follow(run: Run, best: Level, median: Level, tied: bool) -> Run:
         *min(median, old_median),
         0 if improved else run.stale + 1,
         run.calm + 1 if calm else 0,
-        run.flat + 1 if tied else 0,
+        0 if selection.mass else run.flat + 1,
     )
 
 
@@ -64,7 +63,7 @@ def lack_of_progress(run: Run, size: int, discrete: int, population: int) -> str
         return "flat"
     if run.calm > patience and not run.flat:
         return "converged"
-    return "stalled" if run.stale > 20 + patience + 30 * size / population else None
+    return "stalled" if run.stale > 50 + patience + 100 * size / population else None
 
 
 def next_run(run: Run, reason: str) -> Run:

@@ -9,23 +9,22 @@ from typing import NamedTuple
 
 import numpy as np
 
+from asktell_kernels._cma import reflect
 from asktell_kernels._quadratic import kendall_tau
 from asktell_service.optimizers.cma import quadratic
+from asktell_service.optimizers.cma.archive import Archive
 from asktell_service.optimizers.cma.distribution import Distribution
-from asktell_service.optimizers.cma.gaussian import Gaussian, Roots
+from asktell_service.optimizers.cma.gaussian import Gaussian
 from asktell_service.optimizers.cma.quadratic import Basis
 from asktell_service.optimizers.protocol import Floats
 from asktell_service.optimizers.state import State, part
 
-K = dict(
-    tau=0.85, window=15, keep=0.75, size=2.0, radius=1.0, min=1.1, top=20, warp=0, more=1, loo=0
-)
-
-
-@part("cma.archive")
-class Archive(NamedTuple):
-    points: Floats  # as evaluated, oldest first
-    losses: Floats  # infinite for failed and infeasible trials
+_TRUSTED_TAU = 0.85
+_TESTED = 15  # latest results, on which the rank correlation is measured
+_FITTED_SHARE = 0.75  # of the archive: its best
+_RESULTS_PER_TERM = 1.1
+_WARP_GAIN = 0.4  # the share of the plain fit's rank errors that a warped one must remove
+_FENCED_SPREAD = 0.01
 
 
 @part("cma.candidates")
@@ -41,23 +40,42 @@ class Model(NamedTuple):
     trusted: bool
 
     def predict(self, points: Floats) -> Floats:
-        return self.basis.rows(self.basis.distribution.domain.snap(points)).dot(self.coefficients)
+        """Numbers that order the points as their losses should."""
+        return self.basis.rows(self.basis.distribution.domain.ease(points)).dot(self.coefficients)
+
+    def sort(self, points: Floats) -> Floats:
+        return points[self.predict(points).argsort(kind="stable")]
 
 
 class Surrogate:
     def __init__(self, distribution: Distribution) -> None:
         self._distribution = distribution
-        terms = quadratic.flat_terms(distribution) + quadratic.curved_terms(distribution, math.inf)
-        self.capacity = max(20, int(K["size"] * terms))
+        self.capacity = max(20, 2 * quadratic.most_terms(distribution))  # of the archive
 
-    def forget(self, state: State) -> None:
-        state.put(Archive(np.empty((0, self._distribution.domain.size)), np.empty(0)))
+    def fit(self, state: State) -> Model | None:
+        points, losses = (column[-self.capacity :] for column in state.get(Archive))
+        used = min(int(_FITTED_SHARE * (losses.size + 1)), np.count_nonzero(losses < np.inf))
+        best = losses.argsort(kind="stable")[:used]
+        if used < 3 or not (span := losses[best[-1]] / 2 - losses[best[0]] / 2):
+            return None
+        basis = quadratic.richest_basis(self._distribution, state, used / _RESULTS_PER_TERM)
+        rows = basis.rows(points)
+        coefficients = _regress(rows[best], (losses[best] / 2 - losses[best[0]] / 2) / span)
+        if not np.isfinite(coefficients).all():
+            return None
+        tau = kendall_tau(losses[-_TESTED:], rows[-_TESTED:].dot(coefficients))
+        return Model(basis, coefficients, tau >= _TRUSTED_TAU)
 
-    def record(self, state: State, points: Floats, losses: Floats, violations: Floats) -> None:
-        old, kept = state.get(Archive), slice(-self.capacity, None)
-        points = np.concatenate([old.points, self._distribution.domain.snap(points[kept])])
-        losses = np.concatenate([old.losses, np.where(violations > 0, np.inf, losses)])
-        state.put(Archive(points[kept], losses[kept]))
+    def propose(self, state: State, model: Model | None, samples: Floats) -> None:
+        """Begin a generation with these candidates, one replaced by the model's minimum."""
+        samples = self._fence(state.get(Gaussian), samples)
+        if model:
+            radius = math.sqrt(self._distribution.ordered.size) + 2
+            centre = self._distribution.centre(state)
+            samples[0] = model.basis.minimum(model.coefficients, radius, centre)
+            samples = model.sort(samples)
+        due = max(1 + len(samples) // 50, 3 - state.get(Archive).losses.size)
+        state.put(Candidates(samples, 0, due))
 
     def hand_out(self, state: State, count: int) -> Floats:
         """Up to `count` candidates."""
@@ -67,62 +85,41 @@ class Surrogate:
             state.put(Candidates(points, handed + len(taken), due))
         return taken.copy()
 
-    def fit(self, state: State) -> Model | None:
-        points, losses = state.get(Archive)
-        used = min(int(K["keep"] * (losses.size + 1)), np.count_nonzero(losses < np.inf))
-        if used < 3:
-            return None
-        best = losses.argsort(kind="stable")[:used]
-        curved = quadratic.curved_terms(self._distribution, used / K["min"])
-        basis = Basis(self._distribution, state.get(Gaussian), state.get(Roots), curved)
-        rows = basis.rows(points)
-        targets = losses[best] / 2 - losses[best[0]] / 2
-        if not targets[-1]:
-            return None
-        targets = targets / targets[-1]
-        weights = np.arange(used, 0, -1) * ((K["top"] - 1) / used) + 1
-        if K["warp"]:
-            mid = targets[used // 2] + 1e-12
-            t = np.array(
-                [
-                    targets,
-                    np.sqrt(targets + 0.1 * mid),
-                    np.log(targets + mid),
-                    (targets + 0.3 * mid) ** 2,
-                    np.log(targets + 0.1 * mid),
-                ]
-            ).T
-            t = t - t[0]
-            own = rows[best]
-            cs = quadratic.solve(own * weights[:, None], t * weights[:, None])
-            pr = cs.T.dot(own.T)
-            taus = [kendall_tau(targets, p) for p in pr]
-            taus[0] += K["warp"] * (1 - taus[0])
-            coefficients = cs[:, int(np.argmax(taus))].copy()
-        else:
-            coefficients = quadratic.solve(rows[best] * weights[:, None], targets * weights)
-        if not np.isfinite(coefficients).all():
-            return None
-        latest = slice(-K["window"], None)
-        tau = kendall_tau(losses[latest], rows[latest].dot(coefficients))
-        return Model(basis, coefficients, tau >= K["tau"])
-
-    def propose(self, state: State, model: Model | None, samples: Floats) -> None:
-        """Begin a generation with these candidates, one replaced by the model's minimum."""
-        if model:
-            size = self._distribution.ordered.size
-            lowest = model.basis.minimum(model.coefficients, K["radius"] * (math.sqrt(size) + 2))
-            samples[0] = self._distribution.centre(state)
-            samples[0, self._distribution.ordered] = lowest
-            samples = samples[model.predict(samples).argsort(kind="stable")]
-        due = max(1 + len(samples) // 50, 3 - state.get(Archive).losses.size)
-        state.put(Candidates(samples, 0, due))
-
     def postpone(self, state: State, model: Model | None, results: int) -> None:
         """The model failed its test: sort what is left by it, and wait for half as many more."""
         points, handed, _ = state.get(Candidates)
         if model and handed < len(points):
-            left = points[handed:]
-            left = left[model.predict(left).argsort(kind="stable")]
-            points = np.concatenate([points[:handed], left])
+            points = np.concatenate([points[:handed], model.sort(points[handed:])])
         state.put(Candidates(points, handed, results + (results + 1) // 2))
+
+    def _fence(self, gaussian: Gaussian, samples: Floats) -> Floats:
+        """Keep a wide search from drifting into the zone where coordinates ease into a bound.
+
+        A narrow valley is bent there, and takes long to leave. The model's minimum is not fenced,
+        and a coordinate is free once its mean is in the zone or its spread is small.
+        """
+        distribution = self._distribution
+        if not distribution.full:
+            return samples
+        low, high = distribution.straight_box
+        wide = gaussian.sigma * gaussian.scales > _FENCED_SPREAD
+        low = np.where(wide & (gaussian.mean > low), low, -np.inf)
+        high = np.where(wide & (gaussian.mean < high), high, np.inf)
+        numbers = distribution.numbers(samples)
+        reflect(numbers, gaussian.covariance, gaussian.scales, low, high)
+        return distribution.join(numbers, samples[:, distribution.unordered])
+
+
+def _regress(rows: Floats, targets: Floats) -> Floats:
+    """Fit targets that ascend from 0 to 1, the first ones most closely.
+
+    Only ranks matter, so the targets may be warped: the square of a cone is a quadratic.
+    """
+    count = len(targets)
+    scale = targets[count // 2] + 1e-12
+    warped = np.array([targets, targets * (targets + 0.6 * scale), np.log1p(targets / scale)])
+    weights = np.arange(count, 0, -1) * (19 / count) + 1
+    fits = quadratic.solve(rows * weights[:, None], (warped * weights).T).T
+    errors = [1 - kendall_tau(targets, fitted) for fitted in fits.dot(rows.T)]
+    errors[0] *= 1 - _WARP_GAIN
+    return fits[errors.index(min(errors))]
