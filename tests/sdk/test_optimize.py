@@ -178,6 +178,7 @@ def test_a_broken_executor_stops_the_run_and_blames_no_trial(client):
         assert counts(session) == {"complete": 1, "expired": 1}
 
 
+@pytest.mark.slow
 def test_dask_evaluates_every_trial_afresh_and_survives_a_lost_worker(client, tmp_path):
     import distributed
 

@@ -41,7 +41,7 @@ def best(
 def _newest(client: Client) -> str:
     sessions = client.sessions()
     if not sessions:
-        raise AskTellError("there are no sessions yet")
+        raise AskTellError(f"there are no sessions at {client._transport.wire.address}")
     name: str = max(sessions, key=lambda session: session["created_at"])["name"]
     if len(sessions) > 1:
         note(f"Showing {name}, the newest of {len(sessions)} sessions.")

@@ -22,7 +22,7 @@ def sessions(
     if as_json:
         print(json.dumps(found, indent=2))
     elif not found:
-        show("No sessions yet. `asktell demo` or `asktell run` makes one.")
+        show(plain(f"No sessions at {client._transport.wire.address} yet."))
     else:
         listing = table("Session", "Algorithm", "Status", "Trials", "Failed", "Out", "Best seen")
         for session in found:
