@@ -139,11 +139,11 @@ class Adam:
         return 8 * self._layout.size * (2 * (_OLDEST + 1) + 7)
 
     def _population(self, exact: bool, fleet: int) -> int:
-        """It follows the fleet, so that no pair is more than a few steps old when it is used."""
+        """It follows the fleet, so that most pairs are back before they are too old to steer."""
         if exact:
             return max(1, fleet // 2)
         least = default_population(self._domain.size)
-        return self._settings.population or max(least, 2 * (fleet // 4))
+        return self._settings.population or max(least, 2 * (fleet // 10))
 
     def _seed(self, generation: int, index: int) -> int:
         return derive_state(
