@@ -4,6 +4,7 @@ python -m benchmarks.serving
 """
 
 import contextlib
+import itertools
 import statistics
 import tempfile
 import time
@@ -27,7 +28,7 @@ ONE_THREAD = {"NUMBA_NUM_THREADS": "1"}
 
 def rosenbrock(params: dict[str, float]) -> float:
     x = [params[name] for name in NAMES]
-    return sum(100 * (b - a * a) ** 2 + (1 - a) ** 2 for a, b in zip(x, x[1:], strict=False))
+    return sum(100 * (b - a * a) ** 2 + (1 - a) ** 2 for a, b in itertools.pairwise(x))
 
 
 def rate(run: Callable[[], int]) -> float:

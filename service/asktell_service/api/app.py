@@ -56,6 +56,7 @@ def create_app(settings: Settings | None = None, trusted: bool = False) -> FastA
         version=version("asktell"),
         lifespan=lifespan,
         redoc_url=None,
+        telemetry={"tracing": False, "metrics": False, "logs": False},  # `Observer` does these
         redirect_slashes=False,
         generate_unique_id_function=lambda route: route.name,
     )

@@ -56,7 +56,7 @@ def open_engine(url: URL) -> Engine:
         "pool_timeout": 10,
     }
     if url.get_backend_name() == "sqlite":
-        engine = create_engine(url, paramstyle="named", pool_size=8, max_overflow=-1, **common)
+        engine = create_engine(url, pool_size=8, max_overflow=-1, **common)
         event.listen(engine, "connect", _set_up_sqlite)
         return engine
     defaults = {"connect_timeout": "5", "options": _POSTGRES_OPTIONS, "client_encoding": "utf8"}

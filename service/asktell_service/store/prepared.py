@@ -4,37 +4,44 @@ An ask or tell runs about ten statements, and SQLAlchemy's work around each cost
 what SQLite does. Only plain types pass through here: text, integers, floats, bytes and None.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from sqlalchemy import ClauseElement, Connection, Table, bindparam
+from sqlalchemy import ClauseElement, Connection, Dialect, Table, bindparam
+
+Values = Mapping[str, Any]
 
 
 class Prepared:
     def __init__(self, statement: ClauseElement) -> None:
         self._statement = statement
-        self._compiled: dict[str, tuple[str, dict[str, Any]]] = {}
+        self._compiled: dict[str, tuple[str, Callable[[Values], Any]]] = {}
 
-    def rows(self, connection: Connection, values: Mapping[str, Any]) -> list[Any]:
-        sql, constants = self._compile(connection)
-        return driver(connection).execute(sql, {**constants, **values}).fetchall()
+    def rows(self, connection: Connection, values: Values) -> list[Any]:
+        sql, bind = self._compile(connection.dialect)
+        return driver(connection).execute(sql, bind(values)).fetchall()
 
-    def run(self, connection: Connection, each: Sequence[Mapping[str, Any]]) -> None:
+    def run(self, connection: Connection, each: Sequence[Values]) -> None:
         """Run once for each mapping."""
-        sql, constants = self._compile(connection)
-        if constants:
-            each = [{**constants, **values} for values in each]
+        sql, bind = self._compile(connection.dialect)
         if len(each) == 1:
-            driver(connection).execute(sql, each[0])
+            driver(connection).execute(sql, bind(each[0]))
         elif each:
-            driver(connection).cursor().executemany(sql, each)
+            driver(connection).cursor().executemany(sql, map(bind, each))
 
-    def _compile(self, connection: Connection) -> tuple[str, dict[str, Any]]:
-        dialect = connection.dialect
+    def _compile(self, dialect: Dialect) -> tuple[str, Callable[[Values], Any]]:
+        """The SQL, and what turns named values into the driver's parameters."""
         if dialect.name not in self._compiled:
-            compiled = self._statement.compile(dialect=dialect)
-            constants = {k: v for k, v in (compiled.params or {}).items() if v is not None}
-            self._compiled[dialect.name] = str(compiled), constants
+            compiled: Any = self._statement.compile(dialect=dialect)
+            constants = {name: v for name, v in compiled.params.items() if v is not None}
+            order = compiled.positiontup
+
+            def bind(values: Values) -> Any:
+                if constants:
+                    values = {**constants, **values}
+                return [values[name] for name in order] if order else values
+
+            self._compiled[dialect.name] = str(compiled), bind
         return self._compiled[dialect.name]
 
 
