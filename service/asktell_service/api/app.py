@@ -13,6 +13,7 @@ from threadpoolctl import threadpool_limits
 
 from asktell_service import web
 from asktell_service.api import (
+    act,
     archives,
     clusterings,
     datasets,
@@ -35,7 +36,7 @@ from asktell_service.settings import Settings
 from asktell_service.store.migrate import open_database
 
 # Routes are tried in order, so the busiest come first.
-_ROUTERS = (work, sessions, trials, insights, archives, datasets, clusterings, health, web)
+_ROUTERS = (work, act, sessions, trials, insights, archives, datasets, clusterings, health, web)
 
 log = logging.getLogger("asktell.server")
 

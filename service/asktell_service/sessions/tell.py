@@ -11,6 +11,7 @@ from asktell_service.optimizers.protocol import Floats, Results
 from asktell_service.schema import Model, Natural
 from asktell_service.sessions import leases
 from asktell_service.sessions.draft import Draft
+from asktell_service.sessions.observed import Observed, moments_of
 from asktell_service.sessions.outcomes import Outcome, Report, judge, note_spread, record, scores
 from asktell_service.sessions.status import settle
 from asktell_service.sessions.vectors import points_of, tags_of, values_of
@@ -25,6 +26,9 @@ class _OfTrial(Model):
 class Result(Report, _OfTrial):
     gradient: dict[str, Any] | None = Field(
         default=None, description="Of the value, by parameter. For `adam` sessions."
+    )
+    observations: dict[str, Observed] | None = Field(
+        default=None, description="Statistics of what each policy saw, by parameter."
     )
     skip: bool = Field(default=False, description="Give the trial back untried.")
 
@@ -87,10 +91,21 @@ def _teach(draft: Draft, fresh: list[tuple[Stored, Result]]) -> None:
     vectors = [each for (_, each), _ in fresh if each is not None]
     points = points_of(vectors, space.size)
     gradients = _gradients(draft, points, [result for _, result in fresh])
+    _observe(draft, fresh)
     results = Results(points, tags_of(vectors), *scores(trials), gradients)
     values = values_of(vectors, space.width)
     draft.setup.search.tell(draft.state, values, results, draft.row.pending)
     note_spread(draft, trials)
+
+
+def _observe(draft: Draft, fresh: list[tuple[Stored, Result]]) -> None:
+    for (trial, _), result in fresh:
+        if result.observations:
+            with naming(f"trial {trial.id}"):
+                told = moments_of(draft.setup.space, result.observations)
+            if trial.status == "complete":  # a simulation that blew up saw nothing typical
+                for name, moments in told.items():
+                    draft.setup.search.observe(draft.state, name, moments)
 
 
 def _gradients(draft: Draft, points: Floats, results: list[Result]) -> Floats | None:
@@ -102,5 +117,6 @@ def _gradients(draft: Draft, points: Floats, results: list[Result]) -> Floats | 
         with naming(f"trial {result.trial}"):
             if setup.definition.algorithm != "adam":
                 raise Invalid(f"gradient is for adam sessions, not {setup.definition.algorithm}")
-            gradients[row] = setup.sign * setup.space.gradient(points[row], result.gradient or {})
+            given = setup.search.observations.unfold_gradient(draft.state, result.gradient or {})
+            gradients[row] = setup.sign * setup.space.gradient(points[row], given)
     return gradients

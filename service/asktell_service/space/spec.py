@@ -11,9 +11,11 @@ from asktell_service.space.array import ArraySpec
 from asktell_service.space.choice import BoolSpec, ChoiceSpec
 from asktell_service.space.curve import CurveSpec
 from asktell_service.space.number import FloatSpec, IntSpec
+from asktell_service.space.policy import PolicySpec
 
 ParameterSpec = Annotated[
-    FloatSpec | IntSpec | ChoiceSpec | BoolSpec | ArraySpec | CurveSpec, Field(discriminator="type")
+    FloatSpec | IntSpec | ChoiceSpec | BoolSpec | ArraySpec | CurveSpec | PolicySpec,
+    Field(discriminator="type"),
 ]
 
 

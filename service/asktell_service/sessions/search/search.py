@@ -13,6 +13,7 @@ from asktell_service.optimizers.protocol import Belief, Floats, Integers, Proble
 from asktell_service.optimizers.state import State
 from asktell_service.sessions.search import finalists, fork, grid, imports, legacy, queue
 from asktell_service.sessions.search.guard import Guard
+from asktell_service.sessions.search.observations import Moments, Observations
 from asktell_service.sessions.search.records import (
     QUEUED,
     RERUN,
@@ -35,6 +36,7 @@ class Search:
         self, space: Space, algorithm: str, options: Mapping[str, Any], problem: Problem
     ) -> None:
         self.space = space
+        self.observations = Observations(space)
         self._problem = problem
         self._guard = Guard(functools.partial(optimizers.build, algorithm, options, space), problem)
         self._grid = grid.Grid(space) if grid.is_small(space) and not problem.noisy else None
@@ -116,10 +118,24 @@ class Search:
         """Take results that the user already has."""
         if self._grid:
             self._grid.mark(state, values, finished=True)
-        points, optimizer = self.space.points(values), self._guard.optimizer(state)
+        points, optimizer = self.observations.points(state, values), self._guard.optimizer(state)
         imports.learn(state, self.space, optimizer, points, feasible_losses(losses, violations))
         order = best_first(losses, violations)[::-1]  # a short memory keeps the last
         self._teach(state, points[order], losses[order], violations[order])
+
+    def observe(self, state: State, name: str, moments: Moments) -> None:
+        """Take a worker's observation statistics for the policy `name`."""
+        if self.observations.has(state, name):
+            self.observations.merge(state, name, moments)
+            return
+        optimizer = self._guard.optimizer(state)
+        belief = optimizer.belief(state)
+        centre = self.observations.values(state, belief.centre[None])
+        self.observations.merge(state, name, moments)
+        if not np.allclose(belief.centre, self.space.start):
+            # The first statistics change what coordinates mean; keep what has been learned.
+            moved = self.observations.points(state, centre)[0]
+            optimizer.adopt(state, belief._replace(centre=moved))
 
     def recommend(self, state: State) -> Recommendation:
         """For a noisy session: the latest winner of the re-runs, or the centre of the search."""
@@ -143,6 +159,7 @@ class Search:
         if self.space.size == 0 or not np.isfinite(losses).any():
             return
         imports.start(state, informed=True)
+        self.observations.inherit(state, parent.observations, parent_state)
         order = best_first(losses, violations)
         belief, best = parent._standing(parent_state, values[order])
         self._guard.optimizer(state).adopt(state, fork.translate(belief, parent.space, self.space))
@@ -150,7 +167,8 @@ class Search:
         if not (queue.length(state) and (first == self._start()).all()):
             self.queue(state, first)
         if not (self._problem.noisy or parent._problem.noisy):
-            results = values[order], losses[order], violations[order]
+            unfolded = parent.observations.unfold(parent_state, values[order])
+            results = unfolded, losses[order], violations[order]
             legacy.keep(state, parent.space, self.space, *results)
 
     def _standing(self, state: State, best_values: Floats) -> tuple[Belief, Floats]:
@@ -158,7 +176,8 @@ class Search:
         progress, noisy = self.progress(state), self._problem.noisy
         if progress.generation == 0 or (progress.restarts and not noisy):
             # The optimizer has not yet moved to its best results, or has left them behind.
-            return fork.around_the_best(self.space, best_values), best_values[0]
+            unfolded = self.observations.unfold(state, best_values)
+            return fork.around_the_best(self.space, unfolded), best_values[0]
         best = self.recommend(state).values if noisy else best_values[0]
         return self._guard.optimizer(state).belief(state), best
 
@@ -174,14 +193,15 @@ class Search:
         points, tags, groups = self._guard.ask(state, count, out)
         if self._grid:
             points = self._grid.claim(state, points)
-        return Asked(points, self.space.values(points), tags, groups)
+        return Asked(points, self.observations.values(state, points), tags, groups)
 
     def _own(self, state: State, values: Floats, tags: Integers) -> Asked:
         """Trials that the optimizer did not ask for."""
         if self._grid and len(values):
             self._grid.mark(state, values, finished=False)
         tags[:, 1] = self.progress(state).generation
-        return Asked(self.space.points(values), values, tags, np.full(len(values), -1))
+        points = self.observations.points(state, values)
+        return Asked(points, values, tags, np.full(len(values), -1))
 
     def _seeds(self, first_id: int, asked: Asked) -> Integers:
         seed, restarts = self._problem.seed, asked.tags[:, 0].tolist()
@@ -198,4 +218,4 @@ class Search:
             self._guard.optimizer(state).learn(state, points, losses, violations)
 
     def _centre(self, state: State) -> Floats:
-        return self.space.values(self._guard.recommend(state)[None])[0]
+        return self.observations.values(state, self._guard.recommend(state)[None])[0]
