@@ -7,11 +7,10 @@ from tests.support.servers import Server
 from tests.support.sessions import Remote
 
 CHECKS = "not_a_server_error,status_code_conformance,content_type_conformance"
-# Most requests go to things that exist, and these outlive the run.
+# Requests go to a session, a dataset and a clustering that exist.
 CONFIG = """
 [[operations]]
 include-path-regex = "\\\\{name\\\\}"
-exclude-method = "DELETE"
 parameters = { "path.name" = "fuzzed" }
 """
 
@@ -44,7 +43,10 @@ def test_generated_requests_get_no_500_and_no_reply_outside_the_schema(database_
             *("--phases", "examples,coverage,fuzzing", "--max-examples", "25"),
             *("--suppress-health-check", "all", "--request-timeout", "120", "--no-color"),
         ]
-        run = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
-        assert run.returncode == 0, run.stdout[-8000:] + run.stderr[-2000:]
+        for deletions in ("--exclude-method", "--include-method"):  # deletions come last
+            run = subprocess.run(
+                [*command, deletions, "DELETE"], cwd=tmp_path, capture_output=True, text=True
+            )
+            assert run.returncode == 0, run.stdout[-8000:] + run.stderr[-2000:]
         assert server.log().count('"message": "request"') > 500
         assert '"level": "error"' not in server.log()

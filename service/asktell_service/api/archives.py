@@ -21,13 +21,17 @@ from asktell_service.store.replays import Receipt
 router = new_router("archives")
 
 _MEDIA_TYPE = "application/gzip"
-_FILE = {"content": {_MEDIA_TYPE: {"schema": {"type": "string", "format": "binary"}}}}
+_FILE = {"schema": {"type": "string", "format": "binary"}}
 _NewName = Annotated[
     str | None, Query(pattern=NAME_PATTERN, description="In place of the name in the file.")
 ]
 
 
-@router.get("/sessions/{name}/export", response_class=Response, responses={200: _FILE})
+@router.get(
+    "/sessions/{name}/export",
+    response_class=Response,
+    responses={200: {"content": {_MEDIA_TYPE: _FILE}}},
+)
 def export_archive(request: Request, name: str) -> Response:
     """The session's definition, state and trials, in one versioned file."""
     file = tempfile.TemporaryFile()  # noqa: SIM115 (the response closes it)
@@ -55,7 +59,7 @@ def _pieces(file: IO[bytes]) -> Iterator[bytes]:
     "/imports",
     status_code=201,
     response_model=replies.Session,
-    openapi_extra={"requestBody": _FILE},
+    openapi_extra={"requestBody": {"content": {"application/octet-stream": _FILE}}},
 )
 async def import_archive(request: Request, name: _NewName = None) -> Response:
     """Create a session from an export. It goes on exactly where it was."""
