@@ -38,6 +38,7 @@ SAVED_AS = {
     "a padded title": "Season 3,,\n,,\n" + CLEAN,
     "comments": "# exported today\n# by the tool\n" + CLEAN + "# end\n",
     "group names": "who,numbers,\n" + CLEAN,
+    "dashes below the header": f"{HEADER}\n,-,---\n{BODY}",
     "excel's hint": "sep=;\n" + SEMICOLONS,
     "a code fence": f"```csv\n{CLEAN}```\n",
     "empty rows": CLEAN.replace("\n", "\n\n,,\n  \n"),

@@ -31,6 +31,8 @@ BARE = {"column_1": [0, 2, 4], "column_2": [1, 3, 5]}
         ("\n".join(map(json.dumps, OBJECTS)), NAMED),
         ('{"columns": ["a", "b"], "data": [[1.5e-7, "x"], [2, null]]}', NAMED),
         ('[{"a": "1.5e-7", "b": "x"}, {"a": 2},]', NAMED),
+        (f"// exported\n{json.dumps(OBJECTS)}", NAMED),
+        (f"```json\n{json.dumps(OBJECTS)}\n```", NAMED),
         (json.dumps(GRID.tolist()), BARE),
         (json.dumps([1e-5] * 20), {"column_1": [1e-5] * 20}),
         ('[{"a": NaN}, {"a": 1, "s": {"on": true}}]', {"a": [None, 1], "s.on": [None, "true"]}),

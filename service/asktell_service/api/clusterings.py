@@ -110,7 +110,7 @@ def read_map(request: Request, name: str) -> Response:
 
 @router.post("/clusterings/{name}/predict", response_model=Prediction)
 @needs("read")
-def predict_clusters(request: Request, name: str, given: PredictRequest) -> Response:
+def predict(request: Request, name: str, given: PredictRequest) -> Response:
     """Place new rows, as objects or as lists in the order of the columns."""
     from asktell_service.clustering.predict import Predictor
 

@@ -2,8 +2,7 @@
 
 import contextlib
 import re
-import tempfile
-from collections.abc import AsyncGenerator, AsyncIterator
+from collections.abc import AsyncIterator
 from typing import IO, Annotated, Any
 
 from anyio import to_thread
@@ -15,9 +14,10 @@ from asktell_service.api import paging
 from asktell_service.api.bodies import media_type
 from asktell_service.api.context import context
 from asktell_service.api.route import new_router, replay_of, reply
+from asktell_service.api.uploads import spooled, within_limit
 from asktell_service.clustering import datasets
 from asktell_service.clustering.shapes import Dataset, Upload
-from asktell_service.errors import Invalid, TooLarge, Unavailable
+from asktell_service.errors import Invalid, Unavailable
 from asktell_service.schema import validate
 from asktell_service.store.replays import Receipt
 
@@ -70,14 +70,12 @@ def _create(request: Request, given: Upload, file: IO[bytes]) -> Receipt:
 
 @contextlib.asynccontextmanager
 async def _received(request: Request) -> AsyncIterator[tuple[IO[bytes], dict[str, Any]]]:
-    """The file, nameless on disk so that a crash leaves nothing, and a form's other fields."""
+    """The file, and a form's other fields."""
     if media_type(request) != "multipart/form-data":
-        with tempfile.SpooledTemporaryFile(2**20) as file:
-            async for chunk in _within_limit(request):
-                await to_thread.run_sync(file.write, chunk)
+        async with spooled(request) as file:
             yield file, {}
         return
-    parser = MultiPartParser(request.headers, _within_limit(request), max_files=1, max_fields=100)
+    parser = MultiPartParser(request.headers, within_limit(request), max_files=1, max_fields=100)
     try:
         form = await parser.parse()
     except (MultiPartException, ValueError) as error:
@@ -94,18 +92,6 @@ async def _received(request: Request) -> AsyncIterator[tuple[IO[bytes], dict[str
         yield files[0], fields
     finally:
         await form.close()
-
-
-async def _within_limit(request: Request) -> AsyncGenerator[bytes, None]:
-    limit, size = context(request).settings.limits.dataset_bytes, 0
-    too_large = TooLarge(f"the file is over {limit} bytes (ASKTELL_MAX_DATASET_BYTES)")
-    declared = request.headers.get("content-length", "")
-    if declared.isdecimal() and int(declared) > limit:
-        raise too_large
-    async for chunk in request.stream():
-        if (size := size + len(chunk)) > limit:
-            raise too_large
-        yield chunk
 
 
 @router.get("/datasets", response_model=paging.Page[Dataset])

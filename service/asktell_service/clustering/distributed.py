@@ -5,11 +5,11 @@ import functools
 import itertools
 import time
 from collections.abc import Iterator, Sequence
-from concurrent.futures import CancelledError
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
 from typing import Any
 
 import numpy as np
-from distributed import Client, KilledWorker, wait
+from distributed import Client, KilledWorker
 
 from asktell_kernels._kmeans.cpu import CpuRows, greatest, locate
 from asktell_kernels._kmeans.rows import Method, Tally
@@ -37,6 +37,7 @@ class DaskRows:
 
     def __init__(self, client: Client, loaders: Sequence[Loader]) -> None:
         self._client = client
+        self._gatherer = ThreadPoolExecutor(1, "asktell-dask")  # ends when the client closes
         self._numbers = itertools.count(1)
         self._assigned: list[Call] = []  # what the labels depend on
         self._measured: list[Call] = []  # what the distances depend on
@@ -130,8 +131,7 @@ class DaskRows:
 
     def _gather(self, futures: list[Any]) -> list[Any]:
         try:
-            self._wait(futures)
-            return self._client.gather(futures)
+            return self._watch(self._gatherer.submit(self._client.gather, futures))
         except KilledWorker as error:
             raise Unavailable(
                 "Dask's workers keep dying on this data; they may lack memory"
@@ -145,16 +145,14 @@ class DaskRows:
         except (OSError, CancelledError) as error:
             raise Unavailable("the connection to the Dask scheduler was lost") from error
 
-    def _wait(self, futures: list[Any]) -> None:
+    def _watch(self, gathering: Future[list[Any]]) -> list[Any]:
         """Dask itself would wait for ever on a cluster that has no workers."""
         staffed = time.monotonic()
-        while True:
-            with contextlib.suppress(TimeoutError):
-                wait(futures, timeout=_POLL_SECONDS)
-                return
+        while not wait([gathering], _POLL_SECONDS).done:
             if self._client.status != "running":
                 raise ConnectionError
             if self._client.nthreads():
                 staffed = time.monotonic()
             elif time.monotonic() - staffed > NO_WORKER_SECONDS:
                 raise Unavailable("the Dask scheduler has no workers")
+        return gathering.result()

@@ -1,6 +1,7 @@
 """From a table's columns to the space that is clustered, and back."""
 
 import functools
+from collections.abc import Iterator
 from typing import Literal
 
 import numpy as np
@@ -23,15 +24,16 @@ class Input(BaseModel):
             return [self.name]
         return [f"{self.name}={category}" for category in self.categories]
 
-    def read(self, batch: pa.RecordBatch) -> np.ndarray:
-        """(features, rows), with NaN for a missing value and zeros for an unknown category."""
+    def read(self, batch: pa.RecordBatch) -> Iterator[np.ndarray]:
+        """Each feature's values: NaN where missing, and all zeros for an unknown category."""
         if self.categories is None:
-            return numbers(batch, self.name)[None]
+            yield numbers(batch, self.name)
+            return
         words = texts(batch, self.name)
         codes = pc.index_in(words, pa.array(self.categories, pa.string())).fill_null(-1).to_numpy()
-        one_hot = (codes == np.arange(len(self.categories))[:, None]).astype(np.float64)
-        one_hot[:, words.is_null().to_numpy(zero_copy_only=False)] = np.nan
-        return one_hot
+        missing = words.is_null().to_numpy(zero_copy_only=False)
+        for code in range(len(self.categories)):
+            yield np.where(missing, np.nan, codes == code)
 
 
 class Features(BaseModel):

@@ -1,5 +1,7 @@
 """A bounded sample of the rows, laid on the plane along which they differ most."""
 
+from typing import Any
+
 import numpy as np
 
 from asktell_kernels import clustered_index
@@ -20,9 +22,7 @@ def choose_rows(labels: np.ndarray, k: int, seed: int) -> np.ndarray:
     return np.sort(pool[priority[:POINTS]])
 
 
-def draw_map(
-    sample: np.ndarray, centers: np.ndarray, features: Features, **identities: object
-) -> Map:
+def draw_map(sample: np.ndarray, centers: np.ndarray, features: Features, **identities: Any) -> Map:
     """`identities` are the sample's labels, rows and ids."""
     sample, names = sample.astype(np.float64), features.names
     mean, variances = sample.mean(axis=0), sample.var(axis=0)
@@ -37,7 +37,7 @@ def draw_map(
     total = variances.sum() or 1.0
     axes = [Axis(label=t, explained=s / total) for t, s in zip(titles, spreads, strict=True)]
     x, y = points.T.tolist()
-    return Map(axes=axes, x=x, y=y, centers=centers.tolist(), **identities)  # type: ignore[arg-type]
+    return Map(axes=axes, x=x, y=y, centers=centers.tolist(), **identities)
 
 
 def _principal_directions(centred: np.ndarray) -> np.ndarray:

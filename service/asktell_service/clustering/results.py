@@ -2,7 +2,7 @@
 
 import csv
 import io
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -67,20 +67,20 @@ class Labels:
             first_row += len(batch)
             if len(members) == limit:
                 break
-        values = self._values([member["row"] for member in members]) or [None] * len(members)
+        values = self._values([member["row"] for member in members])
         return [member | {"values": row} for member, row in zip(members, values, strict=True)]
 
-    def _values(self, rows: list[int]) -> list[Values] | None:
-        """None once the dataset is gone, or its file has changed."""
+    def _values(self, rows: list[int]) -> Sequence[Values | None]:
+        """All None once the dataset is gone, or its file has changed."""
         with self._service.database.read() as connection:
             row = datasets.find(connection, orjson.loads(self._job.request)["dataset"])
         if row is None or row.uid != self._job.dataset_uid:
-            return None
+            return [None] * len(rows)
         dataset = Description.model_validate_json(row.description)
         try:
             source = open_source(self._service, row.uid, dataset)
         except Refusal:
-            return None
+            return [None] * len(rows)
         kinds: dict[str, str] = {column.name: column.kind for column in dataset.columns}
         values: list[Values] = []
         while len(values) < len(rows):

@@ -53,9 +53,7 @@ class Runner:
         self._stopping = True
         self._woken.set()
         if current := self._current:
-            current[1].stopped = True
-            with contextlib.suppress(Unavailable):
-                self._requeue(current[0], attempts=current[0].attempts - 1)
+            self._give_back(*current)
         if self._thread:
             self._thread.join(_STOP_SECONDS)
 
@@ -121,10 +119,13 @@ class Runner:
         def keep_renewing() -> None:
             while not done.wait(_RENEW_SECONDS) and not progress.stopped:
                 with contextlib.suppress(Unavailable):
-                    progress.stopped |= not database.write(renew)
+                    if not database.write(renew):
+                        progress.stopped = True
 
         threading.Thread(target=keep_renewing, name="asktell-lease", daemon=True).start()
         self._current = (job, progress)
+        if self._stopping:  # since the claim
+            self._give_back(job, progress)
         try:
             yield progress
         finally:
@@ -172,6 +173,11 @@ class Runner:
     def _end(self, connection: Connection, job: JobRow, **fields: Any) -> bool:
         now = self.service.database.now(connection)
         return jobs.change(connection, job, stage="finished", finished_at=now, **fields)
+
+    def _give_back(self, job: JobRow, progress: Progress) -> None:
+        progress.stopped = True
+        with contextlib.suppress(Unavailable):  # then its lease runs out
+            self._requeue(job, attempts=job.attempts - 1)
 
     def _requeue(self, job: JobRow, **fields: Any) -> None:
         fields |= {"status": "queued", "stage": "waiting", "progress": 0.0}

@@ -4,6 +4,7 @@ import functools
 import sys
 from collections.abc import Iterator
 from pathlib import Path
+from typing import IO
 
 import pyarrow as pa
 
@@ -41,7 +42,7 @@ class FolderRows:
         status = path.stat()
         self.file = FolderFile(path=name, size=status.st_size, modified=str(status.st_mtime_ns))
         unlimited = settings.limits.model_copy(update={"dataset_bytes": sys.maxsize})
-        table = open_binary(functools.partial(open, path, "rb"), unlimited)
+        table = open_binary(functools.partial(_open, path), unlimited)
         if table is None:
             raise Invalid(f"path: {quote(name)} is neither Parquet nor NPY; upload it instead")
         self.table = table
@@ -68,13 +69,17 @@ def open_source(service: Service, uid: str, dataset: Description) -> Source:
     return source
 
 
+def _open(path: Path) -> IO[bytes]:
+    return path.open("rb")
+
+
 def _inside(folder: Path | None, name: str) -> Path:
     if folder is None:
         raise Invalid("path: this server has no data folder (ASKTELL_DATA_FOLDER); upload the file")
     try:
         path = (folder / name).resolve()
         if path.is_relative_to(folder.resolve()) and path.is_file():
-            path.open("rb").close()
+            _open(path).close()
             return path
     except (OSError, ValueError, RuntimeError):
         pass  # the same answer for all, so that it tells nothing of what is outside the folder

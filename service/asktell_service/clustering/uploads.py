@@ -28,7 +28,7 @@ def upload(
 ) -> Receipt:
     """The same file under the same name is not read again."""
     file.seek(0)
-    digest = hashlib.file_digest(file, "sha256")  # type: ignore[arg-type]
+    digest = hashlib.file_digest(file, "sha256")  # type: ignore[call-overload]
     digest.update(options.model_dump_json().encode())
 
     def store(writer: chunks.Writer) -> Description:

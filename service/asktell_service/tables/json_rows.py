@@ -17,8 +17,11 @@ from asktell_service.tables.names import check_width, unique_names
 from asktell_service.tables.text import BLOCK_CHARACTERS, LONGEST_LINE
 
 _ROW_KEYS = ("rows", "data", "items", "records")
-_START = re.compile(r'\s*(\{\s*["}]|\[\s*([\[\]{"]|-?[0-9][-+.0-9eE]*\s*[,\]]|null|NaN))')
-_SPACE = re.compile(r"\s*")
+# Between rows, comment lines and code fences count as space.
+_SPACE = re.compile(r"(?:\s+|//.*\n|```(?:.*\n|\Z))*+")
+_START = re.compile(
+    _SPACE.pattern + r'(\{\s*["}]|\[\s*([\[\]{"]|-?[0-9][-+.0-9eE]*\s*[,\]]|null|NaN))'
+)
 _decode = json.JSONDecoder().raw_decode
 
 
@@ -49,6 +52,7 @@ class JsonFile:
             yield self._block(rows, count)
 
     def _fields(self, row: Any, number: int) -> dict[Any, Any]:
+        fields: dict[Any, Any]
         if isinstance(row, dict):
             fields = _flatten(row, self._limits.nesting)
         else:
@@ -91,7 +95,7 @@ class JsonFile:
             json.loads(line)
         except (ValueError, RecursionError):
             return False
-        return bool(rest.strip())
+        return not _SPACE.fullmatch(rest)
 
     def _array(self) -> Iterator[Any]:
         self._expect("[")

@@ -143,7 +143,9 @@ def _find_header(rows: list[_Row]) -> tuple[_Row | None, int]:
     # The first of the fullest: group names above it have gaps, and a row of units below it must
     # not pass unseen. The first cell is not counted, as an index column has no name.
     header = max(above, key=lambda row: sum(map(bool, row.cells[1:])))
-    return header, header.last_line + 1
+    below = next((row for row in rows if row.line > header.line), header)
+    is_rule = len(below.cells) > 1 and not "".join(below.cells).strip("-=")
+    return header, (below if is_rule else header).last_line + 1
 
 
 def _mostly_numbers(cells: tuple[str, ...]) -> bool:

@@ -17,15 +17,15 @@ class ReadOptions(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
     delimiter: Literal["comma", "semicolon", "tab", "pipe", "space"] | None = None
-    decimal: Decimal | None = Field(None, description="The decimal mark.")
+    decimal: Decimal | None = Field(default=None, description="The decimal mark.")
     header: Annotated[int, Field(ge=0, le=100)] | None = Field(
-        None, description="The line that holds the column names; 0 if none does."
+        default=None, description="The line that holds the column names; 0 if none does."
     )
     encoding: Annotated[str, Field(max_length=40)] | None = Field(
-        None, description="Needed unless the file is in UTF-8, UTF-16 or Windows-1252."
+        default=None, description="Needed unless the file is in UTF-8, UTF-16 or Windows-1252."
     )
-    text: list[str] = Field([], description="Columns to read as text, whatever they hold.")
-    na: list[str] = Field([], description="More words that mean a missing value.")
+    text: list[str] = Field(default=[], description="Columns to read as text, whatever they hold.")
+    na: list[str] = Field(default=[], description="More words that mean a missing value.")
 
     @field_validator("encoding")
     @classmethod

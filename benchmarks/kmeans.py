@@ -1,0 +1,154 @@
+"""The K-means kernel beside scikit-learn and faiss, and how it scales with threads and rows.
+
+    python -m benchmarks.kmeans [peers] [threads] [rows] [quality]
+
+Every timing is a whole call of up to twenty iterations from the same rows as centres.
+"""
+
+import itertools
+import statistics
+import sys
+import time
+from collections.abc import Callable, Iterator
+
+import faiss
+import numpy as np
+from sklearn.cluster import KMeans
+from sklearn.datasets import load_digits, make_blobs
+from threadpoolctl import threadpool_limits
+
+from asktell_kernels import Clustering, kmeans
+from asktell_kernels._kmeans.api import nearest, open_rows
+from asktell_kernels._kmeans.fit import Options, fit
+from asktell_kernels._threads import thread_count, use_threads
+from benchmarks.harness import machine, print_table, race
+
+ITERATIONS = 20
+ROUNDS = 3
+SIZES = [(1_000_000, 8, 16), (200_000, 32, 64), (50_000, 128, 256)]
+ODD_SIZES = [(999_983, 7, 17), (199_999, 33, 63), (49_999, 127, 257)]
+KINDS = ["groups", "noise"]  # in noise, little can be pruned
+Row = list[object]
+
+
+def problem(kind: str, rows: int, width: int, k: int) -> tuple[np.ndarray, np.ndarray]:
+    random = np.random.default_rng(0)
+    x = random.standard_normal((rows, width), np.float32)
+    if kind == "groups":
+        x += random.uniform(-10, 10, (k, width)).astype(np.float32)[random.integers(k, size=rows)]
+    return x, x[random.choice(rows, k, replace=False)]
+
+
+def ours(x: np.ndarray, start: np.ndarray) -> Clustering:
+    return kmeans(x, len(start), init=start, max_iterations=ITERATIONS, tolerance=0)
+
+
+def with_scikit_learn(x: np.ndarray, start: np.ndarray) -> np.ndarray:
+    return (
+        KMeans(len(start), init=start, n_init=1, max_iter=ITERATIONS, tol=0).fit(x).cluster_centers_
+    )
+
+
+def with_faiss(x: np.ndarray, start: np.ndarray) -> np.ndarray:
+    peer = faiss.Kmeans(x.shape[1], len(start), niter=ITERATIONS, max_points_per_centroid=len(x))
+    peer.train(x, init_centroids=start)
+    return peer.centroids
+
+
+def against_peers(x: np.ndarray, start: np.ndarray) -> tuple[list[float], float]:
+    """The best seconds of ours, scikit-learn and faiss, and our inertia over scikit-learn's."""
+    runs = [lambda x, start: ours(x, start).centers, with_scikit_learn, with_faiss]
+    times, centers = [np.inf] * 3, {}
+    for _ in range(ROUNDS):
+        for i, run in enumerate(runs):
+            if i and np.isfinite(times[i]) and times[i] > 2 * min(times[1:]):
+                continue  # a peer that far behind the other is not timed again
+            started = time.perf_counter()
+            centers[i] = run(x, start)
+            times[i] = min(times[i], time.perf_counter() - started)
+            time.sleep(0.05)  # its threads spin for a while, which would slow the next
+    inertia, peer_inertia = (nearest(x, centers[i])[1].sum(dtype=np.float64) for i in (0, 1))
+    return times, inertia / peer_inertia
+
+
+def peer_rows(kind: str, sizes: list[tuple[int, int, int]]) -> Iterator[Row]:
+    ratios = []
+    for size in sizes:
+        times, inertia = against_peers(*problem(kind, *size))
+        ratios.append(min(times[1:]) / times[0])
+        shown = [f"{1e3 * seconds:.0f}" for seconds in times]
+        yield [kind, name_of(size), *shown, f"{ratios[-1]:.1f}×", f"{inertia:.5f}"]
+    yield [kind, "geometric mean", "", "", "", f"{statistics.geometric_mean(ratios):.1f}×", ""]
+
+
+def peers() -> None:
+    header = ["Data", "Size", "asktell, ms", "scikit-learn", "faiss", "Speed-up", "Inertia ratio"]
+    tables = (peer_rows(kind, sizes) for kind in KINDS for sizes in (SIZES, ODD_SIZES))
+    print_table(header, itertools.chain.from_iterable(tables))
+
+
+def name_of(size: tuple[int, int, int]) -> str:
+    return "{:,} × {}, k={}".format(*size)
+
+
+def threads() -> None:
+    def row(kind: str, size: tuple[int, int, int]) -> Row:
+        x, start = problem(kind, *size)
+        one, two = race(
+            {str(n): use_threads(n)(lambda: ours(x, start)) for n in (1, 2)}, rounds=3
+        ).values()
+        return [kind, name_of(size), f"{1e3 * one:.0f}", f"{1e3 * two:.0f}", f"{one / two:.2f}×"]
+
+    rows = (row(kind, size) for kind in KINDS for size in SIZES)
+    print_table(["Data", "Size", "One thread, ms", "Two, ms", "Speed-up"], rows)
+
+
+def rows() -> None:
+    def row(kind: str) -> Row:
+        x, _ = problem(kind, 10_000_000, 8, 16)
+        runs = {"1M": lambda: ours(x[:1_000_000], x[:16]), "10M": lambda: ours(x, x[:16])}
+        small, large = (
+            1e3 * seconds / runs[name]().iterations
+            for name, seconds in race(runs, rounds=2).items()
+        )
+        return [kind, f"{small:.1f}", f"{large:.1f}", f"{large / small:.1f}×"]
+
+    print_table(
+        ["Data, × 8, k=16", "1M rows, ms an iteration", "10M rows", "Growth"], map(row, KINDS)
+    )
+
+
+def quality() -> None:
+    def row(name: str, x: np.ndarray, k: int) -> Row:
+        best = KMeans(k, n_init=10, random_state=0).fit(x).inertia_
+        found = (
+            max(fit(open_rows(x), k, Options(seed, escape=escape)).inertia for seed in range(20))
+            for escape in (False, True)
+        )
+        return [name, f"{best:.6g}", *(f"{inertia / best - 1:+.2%}" for inertia in found)]
+
+    tables = [
+        ("digits", load_digits().data, 10),
+        (
+            "50 groups in 2-D",
+            make_blobs(10_000, 2, centers=50, center_box=(-100, 100), random_state=0)[0],
+            50,
+        ),
+        ("50 groups in 16-D", make_blobs(10_000, 16, centers=50, random_state=0)[0], 50),
+    ]
+    header = [
+        "Data",
+        "scikit-learn, best of ten",
+        "One start, worst of 20 seeds",
+        "With the escape",
+    ]
+    print_table(header, (row(*table) for table in tables))
+
+
+if __name__ == "__main__":
+    sections: list[Callable[[], None]] = [peers, threads, rows, quality]
+    print(f"{machine()}, {thread_count()} threads\n")
+    with threadpool_limits(thread_count()):
+        for section in sections:
+            if section.__name__ in sys.argv or len(sys.argv) == 1:
+                section()
