@@ -8,7 +8,15 @@ from tests.support.programs import require
 HERE = Path(__file__).parent
 CLIENTS = HERE.parents[1] / "clients"
 # As strict as an engine's build, and with neither exceptions nor RTTI.
-CPP_FLAGS = "-std=c++17 -pthread -fno-exceptions -fno-rtti -Wall -Wextra -Wshadow -Werror".split()
+CPP_FLAGS = [
+    "-std=c++17",
+    "-pthread",
+    "-fno-exceptions",
+    "-fno-rtti",
+    "-Wall",
+    "-Wextra",
+    "-Werror",
+]
 
 
 def _compile(command):

@@ -33,7 +33,8 @@ class Errand(NamedTuple):
 
 def results(connection: Connection, session_id: int, sequences: Sequence[int]) -> list[Result]:
     """The results with these sequence numbers, in the order that they came."""
-    query = _select(Result._fields, session_id).where(trials.c.sequence.in_(sequences))
+    ids = _select(["id"], session_id).where(trials.c.sequence.in_(sequences))
+    query = _by_id(Result._fields, session_id, ids)
     return sorted(Result(*row) for row in connection.execute(query))
 
 
@@ -46,16 +47,23 @@ def user_values(connection: Connection, session_id: int, ids: Sequence[int]) -> 
 
 def errands(connection: Connection, session_id: int, limit: int) -> list[Errand]:
     """The latest trials that were asked for, and as many of those that are still out."""
-    every = _select(Errand._fields, session_id).add_columns(trials.c.seed)
-    latest = every.order_by(trials.c.id.desc()).limit(limit)
-    out = latest.where(trials.c.status == "pending")
-    rows = [*connection.execute(latest), *connection.execute(out)]
+    latest = _select(["id"], session_id).order_by(trials.c.id.desc()).limit(limit)
+    rows = [
+        row
+        for ids in (latest, latest.where(trials.c.status == "pending"))
+        for row in connection.execute(_by_id([*Errand._fields, "seed"], session_id, ids))
+    ]
+    # An imported trial has no seed, and no worker.
     return list({Errand(*fields) for *fields, seed in rows if seed is not None})
 
 
 def errors(connection: Connection, session_id: int, ids: Sequence[int]) -> list[str]:
-    query = _select(["error"], session_id).where(trials.c.id.in_(ids))
-    return [error for error in connection.scalars(query) if error]
+    return [error for error in connection.scalars(_by_id(["error"], session_id, ids)) if error]
+
+
+def _by_id(names: Sequence[str], session_id: int, ids: Sequence[int] | Select) -> Select:
+    """Ids are found apart: SQLite would rather scan than use an index that lacks a column."""
+    return _select(names, session_id).where(trials.c.id.in_(ids))
 
 
 def _select(names: Sequence[str], session_id: int) -> Select:

@@ -69,12 +69,13 @@ def _noise(draft: Draft, sample: Sample) -> Iterator[Advice]:
         finding = "The same parameters gave different values, so the best trial may just be lucky."
     elif fits.scatter_is_unexplained(sample):
         finding = (
-            "The values look noisy: the search has stalled, and the parameters no longer explain "
-            "them. If your game rolls dice, the best trial may just be lucky."
+            "The values look noisy, or very rugged: near the best ones, the parameters no longer "
+            "explain them, so the best trial may just be lucky."
         )
     else:
         return
-    yield Advice(kind="noise", text=f"{finding} Fork this session and mark the fork as noisy.")
+    remedy = "If your game rolls dice, fork this session and mark the fork as noisy."
+    yield Advice(kind="noise", text=f"{finding} {remedy}")
 
 
 def _at_bounds(sample: Sample) -> Iterator[Advice]:

@@ -5,6 +5,7 @@ from collections import defaultdict
 from typing import NamedTuple
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from asktell_service.optimizers.protocol import Floats
 from asktell_service.sessions.insights.sample import PART, Sample, Series
@@ -15,6 +16,10 @@ _MOST_CHOICES = 20
 _RIDGE = 1e-3
 # Below this share of the variation explained, a ranking of parameters would be a guess.
 _LEAST_EXPLAINED = 0.2
+
+_SHORTEST_STRETCH = 80
+_LEAST_SCATTER = 1e-4  # as a share of a typical early loss
+_MOST_EXPLAINED_IN_NOISE = 0.3
 
 
 class Fit(NamedTuple):
@@ -53,24 +58,37 @@ def repeats_differ(sample: Sample) -> bool:
 
 
 def scatter_is_unexplained(sample: Sample) -> bool:
-    """The search has stalled among values that a quadratic, which fits any smooth bowl, misses."""
+    """Where the search did best, it stalled among values that a quadratic cannot explain.
+
+    Without noise, that stretch would still be falling, or have shrunk to one value, or be a bowl.
+    """
     sample = sample.complete()
-    if not sample.whole or len(sample.results) < PART:
+    size = min(max(_SHORTEST_STRETCH, 2 * len(sample.series) ** 2), PART)
+    if not sample.whole or len(sample.results) < size:
         return False
     losses = _tame(sample.losses)
-    earlier, later = np.split(losses[-PART:], 2)
-    scatter = _scatter(later)
-    stalled = (
-        np.median(earlier) - np.median(later) < scatter / 2 and scatter > _scatter(earlier) / 2
-    )
-    if not stalled or scatter < 1e-4:
+    medians = np.median(sliding_window_view(losses, size), axis=1)
+    last = len(medians) - 1 - int(np.argmin(medians[::-1]))
+    stretch = slice(last, last + size)
+    if not _has_stalled(losses[stretch]):
         return False
-    columns = list(zip(sample.series, sample.values[-PART:].T, strict=True))
+    fit = _fit(_quadratic_terms(sample.where(stretch)), losses[stretch])
+    return fit is not None and fit.explained < _MOST_EXPLAINED_IN_NOISE
+
+
+def _has_stalled(losses: Floats) -> bool:
+    """They still scatter, and neither their level nor their scatter is falling."""
+    earlier, later = np.array_split(losses, 2)
+    scatter, fall = _scatter(later), np.median(earlier) - np.median(later)
+    return scatter > max(_LEAST_SCATTER, _scatter(earlier) / 2, 2 * fall)
+
+
+def _quadratic_terms(sample: Sample) -> list[list[Floats]]:
+    columns = list(zip(sample.series, sample.values.T, strict=True))
     ordered = [_scaled(series, values) for series, values in columns if not series.choices]
     products = [a * b for a, b in itertools.combinations_with_replacement(ordered, 2)]
     choices = [_indicators(values) for series, values in columns if series.choices]
-    fit = _fit([ordered + products, *choices], losses[-PART:])
-    return fit is not None and fit.explained < _LEAST_EXPLAINED
+    return [ordered + products, *choices]
 
 
 def _curve_terms(series: Series, values: Floats, best: int) -> list[Floats]:

@@ -1,5 +1,7 @@
 """How a session's values have moved, as a bounded number of points."""
 
+from datetime import datetime
+
 import numpy as np
 from pydantic import BaseModel, Field
 
@@ -18,12 +20,12 @@ class ProgressPoint(BaseModel):
 
     result: int = Field(description="How many results were in.")
     trial: int = Field(description="The id of the last of them.")
-    time: str | None
+    time: datetime | None
     best: float | None = Field(description="The best feasible value so far.")
     median: float | None = Field(description=f"Of the last {_WINDOW} results.")
     low: float | None = Field(description="Their lower quartile.")
     high: float | None = Field(description="Their upper quartile.")
-    smoothed: float | None = Field(description=f"A mean over up to {_MOST_SMOOTHED} results.")
+    smoothed: float | None = Field(description=f"A mean of up to {_MOST_SMOOTHED} results nearby.")
     spread: float | None = Field(description="Of the search, as a share of its first spread.")
 
 
@@ -43,10 +45,10 @@ def progress(draft: Draft) -> Progress:
     ends = set(evenly_spaced(1, total, _POINTS))
     wanted = {end - back for end in ends for back in range(min(_WINDOW, end))}
     read = insights.results(draft.connection, draft.row.id, sorted(wanted))
-    # A long mean would trail far behind a short session.
-    smoothed = min(max(total // 8, 3), _MOST_SMOOTHED)
+    # The mean is centred on its point, so that it does not trail behind a falling value.
+    reach = min(max(total // 16, 2), _MOST_SMOOTHED // 2)
     points = [
-        _point(read[max(0, i - _WINDOW) : i], read[max(0, i - smoothed) : i])
+        _point(read[max(0, i - _WINDOW) : i], read[max(0, i - reach) : i + reach])
         for i, result in enumerate(read, start=1)
         if result.sequence in ends
     ]

@@ -93,11 +93,9 @@ def _series(space: Space) -> list[Series]:
 
 def _series_of(name: str, parameter: Parameter) -> list[Series]:
     axes, spec = parameter.axes, parameter.spec
-    is_plain = spec.type in ("float", "int", "choice", "bool")
-    shape = spec.shape if spec.type == "array" else [len(axes)]
     return [
         Series(
-            name=name if is_plain else name + "".join(f"[{i}]" for i in index),
+            name=name + _element(spec, offset),
             parameter=name,
             column=parameter.columns.start + offset,
             low=_bound(axis["smallest"]),
@@ -105,10 +103,17 @@ def _series_of(name: str, parameter: Parameter) -> list[Series]:
             log=getattr(spec, "log", False),
             choices=list(parameter.values) if isinstance(parameter, Choice) else None,
         )
-        for offset, (index, axis) in enumerate(zip(np.ndindex(*shape), axes, strict=True))
+        for offset, axis in enumerate(axes)
         if axis["smallest"] < axis["largest"]
     ]
 
 
+def _element(spec: Any, offset: int) -> str:
+    if spec.type == "array":
+        return "".join(f"[{i}]" for i in np.unravel_index(offset, spec.shape))
+    return {"curve": f" point {offset + 1}", "policy": f" number {offset + 1}"}.get(spec.type, "")
+
+
 def _bound(limit: float) -> float | None:
+    """An open end is held as the largest number, or on a log scale as the smallest."""
     return float(limit) if 1 / LARGEST < abs(limit) < LARGEST or limit == 0 else None

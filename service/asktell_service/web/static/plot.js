@@ -58,6 +58,7 @@ function defaults(colours, family) {
     zeroline: false,
     automargin: true,
     exponentformat: "e",
+    minorloglabels: "complete",
     title: { standoff: 8 },
   };
   return {

@@ -21,12 +21,12 @@ export const groupMap = (map, k) => (colours) => {
   const annotations = map.centers.slice(0, Math.min(k, MOST_PROFILE_GROUPS)).map(([x, y], group) => ({
     x,
     y,
-    text: `<b>${group}</b>`,
+    text: String(group),
     showarrow: false,
     borderpad: 3,
     bgcolor: colours.card,
     bordercolor: groupColour(group),
-    font: { color: colours.text },
+    font: { color: colours.text, weight: 700 },
   }));
   const [xaxis, yaxis] = map.axes.map(({ label, explained }) => ({
     title: { text: `${plain(label, 45)} (${percent(explained)})` },

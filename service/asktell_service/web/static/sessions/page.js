@@ -30,7 +30,7 @@ export function sessionPage({ name, refresh }) {
     const routes = changed ? ["insights", "best", "progress"] : ["insights"];
     const [insights, best, points] = await Promise.all(routes.map((route) => get(`${path}/${route}`)));
     show(figures, headline(session, insights.workers));
-    show(advice, insights.advice.map(({ text, level }) => note(text, level)));
+    show(advice, howToStart(session), insights.advice.map(({ text, level }) => note(text, level)));
     show(workers, workerTable(insights.workers));
     reveal();
     if (changed) await Promise.all(cards.map((each) => each.update({ session, best, progress: points, insights })));
@@ -57,4 +57,9 @@ export function sessionPage({ name, refresh }) {
       await Promise.all([loadDetails(session, reveal), trials.load(session)]);
     },
   };
+}
+
+function howToStart({ name, counts }) {
+  if (Object.values(counts).some(Boolean)) return null;
+  return note(["Waiting for a worker. Point your game at the session ", h("code", name), ", and this page fills in."]);
 }

@@ -34,7 +34,7 @@ export function parallelCard() {
   const waiting = empty("There is nothing to draw yet.");
   const hint = "Each line is a trial; the best tenth are orange.";
   return {
-    element: card({ title: "What good trials share", hint }, h("div", waiting, plot)),
+    element: card({ title: "What good trials share", hint }, waiting, plot),
     async update({ session, insights }) {
       const trials = ranked(insights.sample, session.direction);
       waiting.hidden = trials.some((trial) => trial.value !== null) && insights.sample.series.length > 0;

@@ -12,7 +12,7 @@ export function progressCard() {
   let points = [];
   const redraw = () => draw(plot, figure(points, logScale.checked && !toggle.hidden));
   return {
-    element: card({ title: "Progress", tools: toggle }, h("div", waiting, plot)),
+    element: card({ title: "Progress", tools: toggle }, waiting, plot),
     async update({ progress }) {
       points = progress.points;
       const values = points.flatMap((point) => [point.best, point.median]).filter((value) => value !== null);

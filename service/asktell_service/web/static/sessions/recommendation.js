@@ -1,6 +1,6 @@
 // The parameters to ship, how sure their value is, and which goals they meet.
 import { h, saveFile, show } from "../dom.js";
-import { NOTHING, number, parameter, plural, range } from "../format.js";
+import { number, parameter, plural, range } from "../format.js";
 import { badge, button, card, empty, figure, table } from "../widgets.js";
 
 export function recommendationCard() {
@@ -29,7 +29,7 @@ function whyNone({ counts }) {
 function value(session, { recommended, trial }) {
   const label = session.goals ? "Distance from the goals" : "Value";
   if (!session.noisy) return figure(label, number(recommended.value), `trial ${trial.id}`);
-  if (recommended.value === null) return figure(label, NOTHING, "The centre of the search; not measured yet");
+  if (recommended.value === null) return figure(label, "Not measured yet", "This is the centre of the search.");
   const { interval, samples } = recommended;
   const sure = interval && `95% interval ${number(interval[0], 3)} to ${number(interval[1], 3)}, `;
   return figure(label, number(recommended.value), sure, `from ${plural(samples, "run")}`);
@@ -41,13 +41,19 @@ function gain(best) {
   return figure("Against your start", change, `which scored ${number(best.start.value)}`);
 }
 
-function goals({ goals: byName, start }) {
-  const verdict = (met) => (met === null ? "not measured" : met ? "met" : "missed");
+function goals({ goals: byName, start, trial }) {
+  // Until a noisy session has re-run its recommendation, the best trial is all there is to go by.
+  const measured = Object.values(byName).every((goal) => goal.met !== null);
+  const outcome = ([name, goal]) => {
+    const value = measured ? goal.value : trial.metrics[name];
+    const met = measured ? goal.met : value >= (goal.low ?? value) && value <= (goal.high ?? value);
+    return [badge(met ? "met" : "missed"), " ", number(value, 3)];
+  };
   const columns = [
     { title: "Goal", cell: ([name]) => name },
     { title: "Wanted", cell: ([, goal]) => range(goal) },
-    start && { title: "Start", cell: ([name]) => number(start.metrics[name], 3), wideOnly: true },
-    { title: "Now", cell: ([, goal]) => [number(goal.value, 3), " ", badge(verdict(goal.met))] },
+    start && { title: "Start", cell: ([name]) => h("span.muted", number(start.metrics[name], 3)), wideOnly: true },
+    { title: measured ? "Now" : "Luckiest trial", cell: outcome },
   ];
   return table(columns.filter(Boolean), Object.entries(byName));
 }

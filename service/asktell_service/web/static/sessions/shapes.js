@@ -7,7 +7,7 @@ const MOST_SHAPES = 12;
 
 export function shapesCard() {
   const tiles = h("div.tiles");
-  const element = card({ title: "Recommended curves and arrays", hint: "A dotted line is where you started." }, tiles);
+  const element = card({ title: "Recommended curves and arrays", hint: "A dotted line is where you started. In a grid, brighter is higher." }, tiles);
   let plots = new Map();
   return {
     element,
@@ -41,10 +41,21 @@ const line = (values, start, spec) => (colours) => {
 /** With more than two axes, the first runs down the side and the others are laid end to end. */
 const surface = (values) => () => {
   const z = values.map((row) => row.flat(Infinity));
-  const heatmap = { type: "heatmap", z, colorscale: "Viridis", colorbar: { thickness: 10, outlinewidth: 0 } };
+  // Plotly needs inline styles, which the page forbids, for a colour bar or for cells with no gap.
+  const small = z.length <= 8 && z[0].length <= 8;
+  const heatmap = {
+    type: "heatmap",
+    z,
+    xgap: small ? 2 : 0.01,
+    ygap: small ? 2 : 0.01,
+    colorscale: "Viridis",
+    showscale: false,
+    texttemplate: small ? "%{z:.3~g}" : "",
+    hovertemplate: "[%{y}][%{x}] = %{z:.4~g}<extra></extra>",
+  };
   const axis = (length) => ({ showgrid: false, dtick: length < 12 ? 1 : undefined });
   return {
-    data: [{ ...heatmap, hovertemplate: "[%{y}][%{x}] = %{z:.4~g}<extra></extra>" }],
+    data: [heatmap],
     layout: { xaxis: axis(z[0].length), yaxis: { ...axis(z.length), autorange: "reversed" } },
   };
 };

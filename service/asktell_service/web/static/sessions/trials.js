@@ -55,7 +55,7 @@ export function trialsCard(path, refresh) {
       if (view.status && view.status !== "complete" && !view.order.endsWith("id")) query.order = view.order = "-id";
       const list = await get(`${path}/trials`, query);
       pages.update(list);
-      show(body, list.items.length ? table(columns(session, list.items), list.items) : empty("No such trials yet."));
+      show(body, list.items.length ? table(columns(session, list.items), list.items) : empty(`No ${view.status} trials yet.`));
       loaded = wanted;
     },
   };

@@ -1,0 +1,51 @@
+import csv
+import io
+import random
+
+from playwright.sync_api import expect
+
+from tests.support.servers import unique
+
+SCRIPT = "<script>alert(1)</script>"
+
+
+def players():
+    """Three kinds of player, of 30, 20 and 10 rows."""
+    dice = random.Random(1)
+    kinds = [(0, 0)] * 30 + [(50, 0)] * 20 + [(0, 50)] * 10
+    rows = [
+        f"<i>p{i},{x + dice.random():.2f},{y + dice.random():.2f},{dice.random():.2f}"
+        for i, (x, y) in enumerate(kinds)
+    ]
+    return "\n".join([f"player,{SCRIPT},hours,luck", *rows]).encode()
+
+
+def upload(page, name, content):
+    file = {"name": name, "mimeType": "text/csv", "buffer": content}
+    page.get_by_label("File", exact=True).set_input_files(file)
+    page.get_by_role("button", name="Upload").click()
+
+
+def test_a_table_is_uploaded_clustered_and_its_labels_downloaded(page, server):
+    name = unique()
+    page.goto(server.url)
+    page.get_by_role("link", name="Clustering", exact=True).click()
+    upload(page, "nothing.csv", b"")
+    expect(page.locator(".problem")).to_contain_text("no rows")
+    upload(page, f"{name} (1).csv", players())
+
+    expect(page.get_by_role("checkbox", name=SCRIPT)).to_be_checked()
+    page.get_by_role("checkbox", name="luck").uncheck()
+    page.get_by_label("Column that names a row").select_option(label="player")
+    page.get_by_role("button", name="Find groups").click()
+
+    expect(page.get_by_text(f"3 groups in 60 rows of {name}-1")).to_be_visible()
+    expect(page.locator(".card").filter(has_text="20 · 33%")).to_contain_text(SCRIPT)
+    expect(page.get_by_role("img", name="Map of the groups").locator(".point")).to_have_count(60)
+    profiles = page.get_by_role("img", name="Profiles")
+    expect(profiles).to_contain_text(SCRIPT)
+    expect(profiles).not_to_contain_text("luck")
+    with page.expect_download() as started:
+        page.get_by_role("button", name="Download labels").click()
+    _, *rows = csv.reader(io.StringIO(started.value.path().read_text(encoding="utf-8-sig")))
+    assert [row[-1] for row in rows] == ["0"] * 30 + ["1"] * 20 + ["2"] * 10
