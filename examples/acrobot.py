@@ -30,7 +30,9 @@ def play(weights: list[list[float]], seed: int) -> float:
     return total
 
 
-def tune(client: asktell.Client, name: str = "acrobot", seed: int | None = None) -> float:
+def tune(
+    client: asktell.Client, name: str = "acrobot", seed: int | None = None, workers: int = 2
+) -> float:
     """Search for 400 episodes, then give the recommendation's mean reward in 20 fresh ones."""
     session = client.session(
         name,
@@ -40,7 +42,7 @@ def tune(client: asktell.Client, name: str = "acrobot", seed: int | None = None)
         max_trials=400,
         seed=seed,
     )
-    session.optimize(lambda trial: play(trial.params["weights"], trial.seed), workers=2)
+    session.optimize(lambda trial: play(trial.params["weights"], trial.seed), workers=workers)
     weights = session.best().params["weights"]
     # Trials' seeds are below 2**31, so the search has seen none of these.
     return statistics.mean(play(weights, 2**31 + episode) for episode in range(20))

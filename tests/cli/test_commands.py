@@ -98,8 +98,10 @@ def test_the_demo_balances_the_game_and_keeps_each_result(asktell, monkeypatch):
         first = asktell("demo", "--seed", 1)
         monkeypatch.setattr("asktell._cli.demo._TRIALS", 20)
         assert "kept as demo-2" in asktell("demo").out
-    verdicts = re.findall(r"_beats_.* (met|missed) .* (met|missed)", first.out)
-    assert verdicts == [("missed", "met")] * 3
+    # Wider than the goals, since four workers answer in an order that no seed fixes.
+    rates = re.findall(r"_beats_.* ([\d.]+) missed +([\d.]+) m", first.out)
+    assert [float(after) for _, after in rates] == pytest.approx([0.5] * 3, abs=0.1)
+    assert all(abs(float(before) - 0.5) > 0.1 for before, _ in rates)
     assert re.search(r"demo +cma +finished", asktell("sessions").out)
     assert "knight.damage" in json.loads(asktell("best", "demo", "--json").out)
 

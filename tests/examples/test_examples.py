@@ -16,7 +16,8 @@ EXAMPLES = Path(__file__).parents[2] / "examples"
 
 def test_the_acrobot_controller_swings_up_in_fresh_episodes(server):
     tune = runpy.run_path(str(EXAMPLES / "acrobot.py"))["tune"]
-    assert tune(Client(server.url), unique(), seed=0) > -110
+    # One worker, so that the order of results and with it the whole run is fixed by the seed.
+    assert tune(Client(server.url), unique(), seed=0, workers=1) > -110
 
 
 def test_the_shell_script_is_tuned_with_no_server_by_the_command_in_its_file(tmp_path):

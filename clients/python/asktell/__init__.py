@@ -4,6 +4,7 @@ from asktell._client import Client, local
 from asktell._clustering import Clustering
 from asktell._errors import ApiError, AskTellError, NetworkError, ObjectiveError
 from asktell._parameters import Array, Bool, Choice, Curve, Float, Int, Policy
+from asktell._policy import load_policy, play
 from asktell._result import Result
 from asktell._session import Session
 from asktell._trial import Best, Trial
@@ -26,5 +27,7 @@ __all__ = [
     "Result",
     "Session",
     "Trial",
+    "load_policy",
     "local",
+    "play",
 ]

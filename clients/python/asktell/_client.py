@@ -1,14 +1,18 @@
 """The way in to a server."""
 
+import contextlib
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Self
 
 from asktell import _server
 from asktell._clustering import ClusteringMethods
 from asktell._errors import AskTellError
+from asktell._parameters import Policy
+from asktell._policy import optional_imports
 from asktell._session import Session
 from asktell._transport import File, Transport, route
+from asktell._trial import Best
 from asktell._wire import HttpWire, Wire
 
 DEFAULT_URL = "http://127.0.0.1:8000"
@@ -66,6 +70,39 @@ class Client(ClusteringMethods):
     def _create(self, body: Mapping[str, Any]) -> Session:
         definition = self._transport.call("POST", route("sessions"), body)
         return Session(self._transport, definition, self._worker)
+
+    def train(
+        self,
+        environment: str | Callable[[], Any],
+        name: str | None = None,
+        *,
+        max_trials: int | None = 1000,
+        hidden: int | Sequence[int] | None = None,
+        scale: float | None = None,
+        normalize: bool | None = None,
+        noise: float = 0.0,
+        max_steps: int | None = None,
+        workers: int | None = None,
+        processes: bool = True,
+        progress: bool = True,
+        **fields: Any,
+    ) -> Best:
+        """Train a policy on a Gymnasium environment: its id, or a function that makes one.
+
+        A trial is one episode. The session is named after the environment by default, so the same
+        call on other machines joins in. `hidden`, `scale` and `normalize` are as for `Policy`;
+        `workers`, `processes` and `progress` as for `optimize`; `fields` as for `session`.
+        """
+        with optional_imports():
+            from asktell._policy.training import Episodes
+
+        with contextlib.closing(Episodes(environment, max_steps, noise)) as episodes:
+            own_name, fitting = episodes.describe()
+            policy = Policy(**fitting, hidden=hidden, scale=scale, normalize=normalize)
+            fields = {"direction": "maximize", "noisy": True, "max_trials": max_trials, **fields}
+            session = self.session(name or own_name, {"policy": policy}, **fields)
+            session.optimize(episodes, workers=workers, processes=processes, progress=progress)
+        return session.best()
 
     def import_session(self, source: File, name: str | None = None) -> Session:
         """Create a session from a file that `Session.export` wrote, under its name or another."""

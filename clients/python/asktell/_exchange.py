@@ -9,6 +9,7 @@ from typing import Any, Literal, NamedTuple
 
 from asktell._errors import AskTellError
 from asktell._leases import Leases
+from asktell._policy import specs_of
 from asktell._result import Entry
 from asktell._transport import Transport, log, route
 from asktell._trial import Trial
@@ -35,6 +36,7 @@ class Exchange:
     ) -> None:
         self.path = route("sessions", definition["name"])
         self.leases = Leases(transport, self.path, definition["lease_seconds"])
+        self.policies = specs_of(definition)
         self._transport = transport
         self._uid = definition["uid"]
         self._worker = worker or f"{socket.gethostname()[:50]}-{os.getpid()}"
@@ -95,4 +97,5 @@ class Exchange:
             seed=fields["seed"],
             generation=fields["generation"],
             session_uid=self._uid,
+            _specs=self.policies,
         )

@@ -122,6 +122,15 @@ class Policy(_Parameter):
         actions: Mapping[str, Mapping[str, Any]],
         *,
         hidden: int | Sequence[int] | None = None,
+        scale: float | None = None,
+        normalize: bool | None = None,
     ) -> None:
         layers = None if hidden is None else _axes(hidden)
-        super().__init__("policy", observations=observations, actions=actions, hidden=layers)
+        super().__init__(
+            "policy",
+            observations=observations,
+            actions=actions,
+            hidden=layers,
+            scale=scale,
+            normalize=normalize,
+        )

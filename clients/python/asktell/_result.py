@@ -25,6 +25,8 @@ class Result:
     """Fails the trial: the search moves away from its parameters."""
     skip: bool = False
     """Gives the trial back: it says nothing about its parameters and uses no budget."""
+    observations: Mapping[str, Mapping[str, Any]] | None = None
+    """`count`, `mean` and `variance` by policy. Default: of what `trial.policy` was given."""
 
 
 Outcome = SupportsFloat | Mapping[str, Any] | Result | None
@@ -38,7 +40,7 @@ def as_result(outcome: Outcome, goals: Collection[str]) -> Result:
     return _from_mapping(outcome, goals) if isinstance(outcome, Mapping) else Result(outcome)
 
 
-def entry(trial_id: int, result: Result) -> Entry:
+def entry(trial_id: int, result: Result, observed: Mapping[str, Any] | None = None) -> Entry:
     """Raises TypeError for anything but a number where a number belongs."""
     if result.skip:
         return {"trial": trial_id, "skip": True}
@@ -55,6 +57,10 @@ def entry(trial_id: int, result: Result) -> Entry:
         fields["gradient"] = _codec.decode(_codec.JSON, _codec.encode(result.gradient))
     if result.error is not None:
         fields["error"] = _error_text(result.error)
+    if result.observations is not None:
+        observed = _codec.decode(_codec.JSON, _codec.encode(result.observations))
+    if fields and observed:
+        fields["observations"] = observed
     return {"trial": trial_id, **(fields or {"value": None})}
 
 
@@ -67,7 +73,7 @@ def _from_mapping(given: Mapping[str, Any], goals: Collection[str]) -> Result:
         if name in metrics and name not in goals
     }
     # A number under one of these names is a metric: {"error": 0.03} reports no crash.
-    for name, kind in (("error", str | None), ("skip", bool)):
+    for name, kind in (("error", str | None), ("skip", bool), ("observations", Mapping)):
         if name in metrics and isinstance(metrics[name], kind):
             fields[name] = metrics.pop(name) or None
     if isinstance(metrics.get("metrics"), Mapping):

@@ -88,7 +88,7 @@ class Session:
         if isinstance(trial, Trial):
             if trial.session_uid != self.uid:
                 raise AskTellError(f"trial {trial.id} is from another session than {self.name!r}")
-            trial = trial.id
+            return entry(trial.id, as_result(outcome, self._goals), trial._observed())
         return entry(trial, as_result(outcome, self._goals))
 
     def _tell(self, entries: list[Entry], count: Count) -> list[Trial]:
@@ -156,7 +156,16 @@ class Session:
             goals=reply["goals"],
             start=reply["start"],
             gain=reply["gain"],
+            _specs=self._exchange.policies,
         )
+
+    def act(self, observations: Any, **fields: Any) -> dict[str, Any]:
+        """The server's actions for a batch of agents, by name. This needs no NumPy.
+
+        `fields` are trial (an id), policy, noise, seed, masks and masked_values.
+        """
+        body = {"observations": observations, "uid": self.uid, **fields}
+        return self._transport.call("POST", f"{self._path}/act", body)["actions"]
 
     def info(self) -> dict[str, Any]:
         """The definition with its defaults filled in, and the present status and counts."""

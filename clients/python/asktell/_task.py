@@ -34,7 +34,7 @@ class Task:
 
     def _complete_entry(self, trial: Trial, outcome: Outcome) -> Entry:
         """Names what a result lacks, so that a run in which it always does so can stop."""
-        fields = entry(trial.id, as_result(outcome, self._goals))
+        fields = entry(trial.id, as_result(outcome, self._goals), trial._observed())
         if "error" in fields or "skip" in fields:
             return fields
         missing = [goal for goal in self._goals if goal not in fields.get("metrics", ())]

@@ -1,26 +1,56 @@
 """What a session hands out, and what it recommends."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from asktell._errors import AskTellError
+from asktell._policy import Specs, networks
+
+if TYPE_CHECKING:
+    from asktell._policy.network import Network
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Trial:
+class _WithPolicies:
+    params: dict[str, Any]
+    _specs: Specs = field(default_factory=dict, repr=False, compare=False)
+
+    @cached_property
+    def policies(self) -> dict[str, "Network"]:
+        """Each `policy` parameter by its name, ready to act. Needs NumPy."""
+        return networks(self._specs, self.params, getattr(self, "seed", None))
+
+    @property
+    def policy(self) -> "Network":
+        """The space's one `policy` parameter, ready to act. Needs NumPy."""
+        if len(self._specs) != 1:
+            hint = "; pick one from `policies`" if self._specs else ""
+            raise AskTellError(f"the space has {len(self._specs)} policy parameters{hint}")
+        return next(iter(self.policies.values()))
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Trial(_WithPolicies):
     """Parameters to evaluate. Its lease is renewed until it is told, or no longer referenced."""
 
     id: int
-    params: dict[str, Any]
     seed: int
     """For the simulation's own dice, so that the trial can be replayed."""
     generation: int
     session_uid: str = field(repr=False)
 
+    def _observed(self) -> dict[str, Any]:
+        """Statistics of what its policies have seen so far."""
+        made = vars(self).get("policies", {})  # without making them, which needs NumPy
+        reports = {name: each._tally.report() for name, each in made.items() if each._tally}
+        return {name: report for name, report in reports.items() if report}
+
 
 @dataclass(frozen=True, kw_only=True)
-class Best:
+class Best(_WithPolicies):
     """What to ship. In a noisy session that is not the best trial, which was only the luckiest."""
 
-    params: dict[str, Any]
     value: float | None
     """Measured at these very parameters; None if they were never evaluated."""
     interval: tuple[float, float] | None

@@ -36,10 +36,9 @@ def translate(belief: Belief, parent: Space, child: Space) -> Belief:
     moved = not np.allclose(child.values(centre[None]), values[:1], rtol=1e-9, atol=0)
     disturbed = moved or freed.any() or not kept.all() or child.size != parent.size
     spread = np.maximum(spread, np.where(freed, _FREED, _DISTURBED if disturbed else _GOING_ON))
-    for j in np.flatnonzero(child.categories):
-        same = kept[j] and parent.categories[source[j]] >= child.categories[j]
-        spread[j] = max(belief.spread[source[j]], _LEAST_DOUBT) if same else 1
-    spread[new] = 1
+    unordered = kept & (child.categories > 0)
+    spread[unordered] = np.maximum(belief.spread[source[unordered]], _LEAST_DOUBT)
+    spread[new | _with_new_values(parent, child)] = 1
     return Belief(centre, spread, _correlation(belief, source, kept & ~new & ~freed))
 
 
@@ -70,6 +69,16 @@ def _restarted(parent: Space, child: Space) -> Mask:
             old = parent.parameters[name]
             restarted[new.columns] = old.start is None or old.spec.start != new.spec.start
     return restarted
+
+
+def _with_new_values(parent: Space, child: Space) -> Mask:
+    """The child's unordered coordinates that have a value which the parent could not try."""
+    gained = np.zeros(child.width, bool)
+    for name, new in child.parameters.items():
+        if new.categories and name in parent.parameters:
+            in_parent = parent.parameters[name].carry(new, new.ladder()[:, None])
+            gained[new.columns] = np.isnan(in_parent).any()
+    return gained[child.columns]
 
 
 def _sources(parent: Space, child: Space) -> Integers:
