@@ -13,20 +13,24 @@ x-environment: &environment
   ASKTELL_TOKEN: ${ASKTELL_TOKEN:?set ASKTELL_TOKEN in .env}
   ASKTELL_WORKERS: ${ASKTELL_WORKERS:-2}
   ASKTELL_DASK: ${ASKTELL_DASK:-}
+  ASKTELL_DATA_FOLDER: /datasets
   TMPDIR: /data  # uploads wait here, and can be larger than memory
+
+# Dask's workers open the files in /datasets for themselves.
+x-volumes: &volumes ["data:/data", "${ASKTELL_DATASETS:-datasets}:/datasets:ro"]
 
 x-server: &server
   <<: *image
   init: true
   environment: *environment
   ports: ["${ASKTELL_PUBLISH:-127.0.0.1:8000}:8000"]
-  volumes: ["data:/data"]
+  volumes: *volumes
   depends_on:
     postgres: {condition: service_healthy}
 
 x-beside-the-server: &beside
   <<: *image
-  volumes: ["data:/data"]
+  volumes: *volumes
   healthcheck: {disable: true}
 
 services:
@@ -70,8 +74,6 @@ services:
     <<: *beside
     profiles: [dask]
     command: [dask, worker, "tcp://dask-scheduler:8786", --no-dashboard]
-    environment:
-      PGPASSWORD: ${POSTGRES_PASSWORD:?set POSTGRES_PASSWORD in .env}
     depends_on: [dask-scheduler]
 
   example-worker:
@@ -89,4 +91,5 @@ services:
 
 volumes:
   data:
+  datasets:
   postgres:
