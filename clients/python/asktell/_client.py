@@ -2,7 +2,7 @@
 
 import contextlib
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
 from asktell import _server
@@ -73,7 +73,7 @@ class Client(ClusteringMethods):
 
     def train(
         self,
-        environment: str | Callable[[], Any],
+        environment: Any,
         name: str | None = None,
         *,
         max_trials: int | None = 1000,
@@ -87,20 +87,22 @@ class Client(ClusteringMethods):
         progress: bool = True,
         **fields: Any,
     ) -> Best:
-        """Train a policy on a Gymnasium environment: its id, or a function that makes one.
+        """Train a policy on a Gymnasium environment, its id, or a function that makes one.
 
-        A trial is one episode. The session is named after the environment by default, so the same
-        call on other machines joins in. `hidden`, `scale` and `normalize` are as for `Policy`;
-        `workers`, `processes` and `progress` as for `optimize`; `fields` as for `session`.
+        A trial is one episode. The same call on other machines joins in, by `name`, which defaults
+        to the id. `hidden`, `scale` and `normalize` are as for `Policy`; `workers`, `processes`
+        and `progress` as for `optimize`; `fields` as for `session`.
         """
         with optional_imports():
             from asktell._policy.training import Episodes
 
         with contextlib.closing(Episodes(environment, max_steps, noise)) as episodes:
-            own_name, fitting = episodes.describe()
-            policy = Policy(**fitting, hidden=hidden, scale=scale, normalize=normalize)
+            if episodes.is_single and workers not in (None, 1):
+                raise ValueError("workers cannot share an environment: give its id, or a function")
+            policy = Policy(**episodes.fitting, hidden=hidden, scale=scale, normalize=normalize)
             fields = {"direction": "maximize", "noisy": True, "max_trials": max_trials, **fields}
-            session = self.session(name or own_name, {"policy": policy}, **fields)
+            session = self.session(name or episodes.name, {"policy": policy}, **fields)
+            processes = processes and not episodes.is_single
             session.optimize(episodes, workers=workers, processes=processes, progress=progress)
         return session.best()
 

@@ -48,12 +48,16 @@ def load_policy(path: str | os.PathLike[str]) -> "Network":
     return load(path)
 
 
-def play(environment: Any, policy: "Network", seed: int | None = None, **options: Any) -> float:
-    """The total reward of one episode in a Gymnasium environment that `Client.train` was given.
-
-    `options` are `max_steps` and `noise`, as there.
-    """
+def play(
+    environment: Any,
+    policy: "Network",
+    seed: int | None = None,
+    *,
+    max_steps: int | None = None,
+    noise: float = 0.0,
+) -> float:
+    """The total reward of one episode. The environment and the keywords are as for `train`."""
     with optional_imports():
         from asktell._policy.training import play
 
-    return play(environment, policy, seed, **options)
+    return play(environment, policy, seed, max_steps=max_steps, noise=noise)

@@ -1,12 +1,13 @@
 """The server's action samplers in NumPy. docs/kernels.md defines the streams."""
 
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy import float32, uint32
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
+Words = TypeVar("Words", int, Array)  # of 32 bits
 
 LEAST_NOISE = 1e-8
 
@@ -18,14 +19,15 @@ _CATEGORICAL = (0x3C6EF372, 0x9B05688C)
 
 def child_seed(seed: int, index: int) -> int:
     """Element `index` of the kernel `random_bits`."""
-    return int(_hash(_states(np.array([index % 2**32], uint32), seed, _BITS))[0])
+    return _hash(_states(index % 2**32, seed, _BITS))
 
 
 def add_noise(means: Array, seed: int, noise: float, masked: bool) -> Array:
     states = _states(_count(means.shape), seed, _MASKED_NORMAL if masked else _NORMAL)
     radius = np.sqrt(-2 * np.log(np.maximum(_unit(states ^ 0x4855E88F), 1e-8)))
     gaussians = radius * np.cos(2 * np.pi * _unit(states ^ 0x0EEDB850))
-    return means + float32(noise) * gaussians.astype(float32)
+    with np.errstate(over="ignore"):  # the bounds come next
+        return means + float32(noise) * gaussians.astype(float32)
 
 
 def toss(logits: Array, seed: int, noise: float, masked: bool) -> Array:
@@ -46,14 +48,14 @@ def _count(shape: tuple[int, ...]) -> Array:
     return np.arange(np.prod(shape), dtype=uint32).reshape(shape)
 
 
-def _states(elements: Array, seed: int, stream: tuple[int, int]) -> Array:
+def _states(elements: Words, seed: int, stream: tuple[int, int]) -> Words:
     return _hash(elements ^ stream[1]) ^ (seed ^ stream[0])
 
 
-def _hash(words: Array) -> Array:
+def _hash(words: Words) -> Words:
     words = words ^ 0xB74EAECF
     for _ in range(2):
-        words = (words ^ (words >> 16)) * 0x045D9F3B
+        words = (words ^ (words >> 16)) * 0x045D9F3B & 0xFFFFFFFF
     return words ^ (words >> 16)
 
 

@@ -24,6 +24,8 @@ class Head(NamedTuple):
             drawn = dice.add_noise(outputs, seed, noise, mask is not None) if noisy else outputs
             if mask is not None:
                 fixed = self._spread(masked_values, outputs, np.float32, "masked_values")
+                if np.isnan(fixed).any():
+                    raise ValueError(f"masked_values.{self.name} must hold only numbers")
                 drawn = np.where(mask, fixed, drawn)
             return np.minimum(np.maximum(drawn, self.low), self.high)
         if self.type == "binary":
@@ -51,13 +53,17 @@ class Head(NamedTuple):
 
 
 def heads_of(actions: Mapping[str, Mapping[str, Any]], outputs: int) -> list[Head]:
-    if sum(spec["size"] for spec in actions.values()) != outputs:
-        raise ValueError(f"the actions' sizes do not add up to the last layer's {outputs} outputs")
+    sizes = [spec["size"] for spec in actions.values()]
+    if sum(sizes) != outputs or min(sizes, default=0) < 1:
+        raise ValueError(f"the actions' sizes must be positive and add up to {outputs} outputs")
     heads, first = [], 0
     for name, spec in sorted(actions.items()):
-        if spec["type"] not in ("continuous", "binary", "choice") or spec["size"] < 1:
-            raise ValueError(f"the action {name!r} has an unknown type, or no size")
-        low, high = (np.full(spec["size"], spec.get(end, 0), float) for end in ("low", "high"))
+        if spec["type"] not in ("continuous", "binary", "choice"):
+            raise ValueError(f"the action {name!r} has an unknown type")
+        bounds = (spec["low"], spec["high"]) if spec["type"] == "continuous" else (0, 0)
+        low, high = (np.full(spec["size"], bound, float) for bound in bounds)
+        if not (low <= high).all():
+            raise ValueError(f"the action {name!r} needs a low that is not above its high")
         heads.append(Head(name, spec["type"], slice(first, first + spec["size"]), low, high))
         first += spec["size"]
     return heads

@@ -55,8 +55,7 @@ class Network:
         actions = {}
         for index, head in enumerate(self._heads):
             scale: Any = by_name.get(head.name, 0) if noise is by_name else noise
-            if not 0 <= scale <= 1e30:
-                raise ValueError(f"noise must be from 0 to 1e30, not {scale}")
+            check_noise(scale)
             own_seed = child_seed(seed, index) if scale >= LEAST_NOISE else 0
             mask, fixed = masks.get(head.name), masked_values.get(head.name, 0)
             actions[head.name] = head.act(outputs, own_seed, scale, mask, fixed)
@@ -98,7 +97,10 @@ class Network:
         signal = (weights[seen] if self._discrete else seen.dot(weights)) + bias
         for weights, bias in others:
             signal = np.tanh(signal).dot(weights) + bias
-        if not np.abs(signal).max(initial=0) <= _LARGEST_OUTPUT:
+        # The sum of squares settles it sooner, for all but huge outputs.
+        if not (
+            np.vdot(signal, signal) < _LARGEST_OUTPUT or (abs(signal) <= _LARGEST_OUTPUT).all()
+        ):
             raise ValueError("an observation is not finite, or makes the outputs overflow")
         return signal.astype(np.float32)
 
@@ -119,6 +121,11 @@ class Network:
     def __repr__(self) -> str:
         sizes = [self._inputs, *(len(bias) for _, bias in self._layers)]
         return f"<asktell policy {'-'.join(map(str, sizes))}>"
+
+
+def check_noise(noise: float) -> None:
+    if not 0 <= noise <= 1e30:
+        raise ValueError(f"noise must be from 0 to 1e30, not {noise}")
 
 
 def _checked_layers(given: Any, inputs: int) -> list[tuple[Array, Array]]:

@@ -1,21 +1,22 @@
 """Episodes in Gymnasium environments, as a session's objective."""
 
 import contextlib
+import operator
 import re
 import uuid
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
 from typing import Any
 
 import gymnasium
 import numpy as np
+from gymnasium.envs.registration import EnvSpec
 
-from asktell._policy.network import Network
+from asktell._policy.network import Network, check_noise
 from asktell._policy.spaces import ACTION, controls_of, senses_of
 from asktell._trial import Trial
 
 Environment = gymnasium.Env[Any, Any]
-Source = str | Callable[[], Environment]
+Source = Environment | str | EnvSpec | Callable[[], Environment]
 
 # Without a time limit, a deterministic policy can walk in a circle for ever.
 _DEFAULT_STEPS = 10_000
@@ -25,16 +26,17 @@ _idle: dict[str, list[Environment]] = {}
 
 
 def play(
-    environment: Source | Environment,
+    environment: Source,
     policy: Network,
-    seed: int | None = None,
+    seed: int | None,
     *,
-    max_steps: int | None = None,
-    noise: float = 0.0,
+    max_steps: int | None,
+    noise: float,
 ) -> float:
     if not isinstance(environment, gymnasium.Env):
         with _make(environment) as made:
             return play(made, policy, seed, max_steps=max_steps, noise=noise)
+    _check(max_steps, noise)
     senses = senses_of(environment.observation_space)
     controls = controls_of(environment.action_space)
     maskable = isinstance(environment.action_space, gymnasium.spaces.Discrete)
@@ -51,51 +53,64 @@ def play(
     return total
 
 
-@dataclass(frozen=True)
 class Episodes:
     """An objective: the reward of one episode, from the trial's seed."""
 
-    source: Source
-    max_steps: int | None
-    noise: float
-    key: str = field(default_factory=lambda: uuid.uuid4().hex)
-
-    def __call__(self, trial: Trial) -> float:
+    def __init__(self, source: Source, max_steps: int | None, noise: float) -> None:
+        _check(max_steps, noise)
+        self._source, self._max_steps, self._noise = source, max_steps, noise
+        self._key = uuid.uuid4().hex
+        self.is_single = isinstance(source, gymnasium.Env)
+        self.name = None
         with self._borrowed() as environment:
-            steps, noise = self.max_steps, self.noise
-            return play(environment, trial.policy, trial.seed, max_steps=steps, noise=noise)
-
-    def describe(self) -> tuple[str | None, dict[str, Any]]:
-        """A name for the session, if the environment has one, and a policy's fields."""
-        with self._borrowed() as environment:
-            name = environment.spec and re.sub(r"[^A-Za-z0-9._-]", "-", environment.spec.id)
-            return name, {
+            self.fitting: dict[str, Any] = {
                 "observations": senses_of(environment.observation_space).spec,
                 "actions": controls_of(environment.action_space).spec,
             }
+        # Only an id names one task: a function may make any variant of it.
+        if isinstance(source, str) and environment.spec:
+            self.name = re.sub(r"[^A-Za-z0-9._-]", "-", environment.spec.id).lstrip("._-")[:100]
+            # Worker processes do not know the ids that this one has registered.
+            self._source = gymnasium.spec(environment.spec.id)
+
+    def __call__(self, trial: Trial) -> float:
+        with self._borrowed() as environment:
+            steps, noise = self._max_steps, self._noise
+            return play(environment, trial.policy, trial.seed, max_steps=steps, noise=noise)
 
     def close(self) -> None:
-        for environment in _idle.pop(self.key, []):
+        for environment in _idle.pop(self._key, []):
             environment.close()
 
     @contextlib.contextmanager
     def _borrowed(self) -> Iterator[Environment]:
-        idle = _idle.setdefault(self.key, [])
+        if isinstance(self._source, gymnasium.Env):
+            yield self._source
+            return
         try:
-            environment = idle.pop()
+            environment = _idle.get(self._key, []).pop()
         except IndexError:
-            environment = _make(self.source)
+            environment = _make(self._source)
         try:
             yield environment
         except BaseException:
             environment.close()  # it may be in any state
             raise
-        idle.append(environment)
+        _idle.setdefault(self._key, []).append(environment)
+
+
+def _check(max_steps: int | None, noise: float) -> None:
+    if max_steps is not None and operator.index(max_steps) < 1:
+        raise ValueError(f"max_steps must be at least 1, not {max_steps}")
+    check_noise(noise)
 
 
 def _make(source: Source) -> Environment:
-    if isinstance(source, str):
+    if isinstance(source, str | EnvSpec):
         return gymnasium.make(source)
-    if not callable(source):
-        raise TypeError("give an environment's id, or a function that makes one for each worker")
-    return source()
+    made = source() if callable(source) else source
+    if not isinstance(made, gymnasium.Env):
+        raise TypeError(
+            f"expected a Gymnasium environment, its id or a function that makes one: {made!r:.80}"
+        )
+    return made
