@@ -38,10 +38,11 @@ def best(draft: Draft) -> dict[str, Any]:
     reply = {"trial": seen, "recommended": None, "start": start, "gain": None, "goals": None}
     if (chosen := recommendation(draft)) is None:
         return reply
+    least = 0.0 if draft.setup.definition.goals else -math.inf  # a distance is never negative
     reply["recommended"] = {
         "params": space.params(chosen.values),
         "value": None if chosen.loss is None else sign * chosen.loss,
-        "interval": chosen.interval and sorted(sign * end for end in chosen.interval),
+        "interval": chosen.interval and sorted(max(sign * end, least) for end in chosen.interval),
         "samples": chosen.samples,
     }
     if start and chosen.loss is not None:
