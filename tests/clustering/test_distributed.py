@@ -152,9 +152,9 @@ def test_a_server_has_the_workers_read_files_in_its_folder(cluster, tmp_path):
 
 @pytest.mark.slow
 def test_a_file_larger_than_a_workers_memory_is_clustered(tmp_path):
-    limit, shape = 700 * 10**6, (3_000_000, 64)
-    x = np.lib.format.open_memmap(tmp_path / "big.npy", "w+", np.float32, shape)
-    blocks = x.reshape(30, -1, 64)
+    limit, shape = 700 * 10**6, (6_000_000, 16)
+    x = np.lib.format.open_memmap(tmp_path / "big.npy", "w+", np.float64, shape)
+    blocks = x.reshape(30, -1, 16)
     blocks[:] = noise(blocks.shape[1:])
     blocks[20:] += 9
     x.flush()
@@ -163,4 +163,4 @@ def test_a_file_larger_than_a_workers_memory_is_clustered(tmp_path):
         for _ in range(2):
             small.add_worker("--memory-limit", str(limit))
         _, result = cluster_file(server, "big.npy", x[[0, -1]])
-    assert result["sizes"] == [2_000_000, 1_000_000]
+    assert result["sizes"] == [4_000_000, 2_000_000]

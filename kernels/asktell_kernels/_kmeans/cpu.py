@@ -105,7 +105,7 @@ class CpuRows:
     def utilities(self, centers: Floats) -> NDArray[np.float64]:
         k, padded = len(centers), _padded(centers)
         totals = np.zeros((self._part_count(k), k))
-        self._run(lambda *job: passes.utilities(*job, self._scratch(), self._x, padded, totals), k)
+        self._run(self._with_scratch(passes.utilities), k, self._x, padded, totals)
         return totals.sum(axis=0)
 
     def _relabel(
@@ -140,7 +140,7 @@ class CpuRows:
         padded = _padded(candidates)
         totals = aligned((self._part_count(1), len(padded), self._lanes), np.float64)
         args = (self._x, padded, keep, self._tiled, totals)
-        self._run(lambda *job: passes.try_centers(*job, self._scratch(), *args), 1)
+        self._run(self._with_scratch(passes.try_centers), 1, *args)
         return totals.sum(axis=2)
 
     @cached_property
@@ -170,6 +170,9 @@ class CpuRows:
         return Partials(
             centers.astype(np.float64), self._partial_sums, np.zeros(shape[:2], np.int64)
         )
+
+    def _with_scratch(self, loop: Callable[..., None]) -> Callable[..., None]:
+        return lambda queue, size, *args: loop(queue, size, self._scratch(), *args)
 
     def _scratch(self) -> Scratch:
         ids, starts = np.empty(BLOCK, np.intp), np.zeros(BLOCK + 2 * self._lanes, np.intp)

@@ -18,34 +18,27 @@ _ROWS_PER_CENTER = 64
 def escape(rows: Rows, run: Run, stop: Stop, seed: int, tick: Tick) -> Run:
     """Search a sample for better centres, and finish those on all rows. It may end up worse."""
     sample = rows.subset(_sample(rows, len(run.centers), derive_state(seed, 0)))
-    best = descend(sample, run.centers, "centers", stop, lambda _: tick(0))
-    first_depth = depth = min(_DEPTH, len(best.centers))
+    done = 0.0
+
+    def settle(centers: Floats) -> Run:
+        return descend(sample, centers, "centers", stop, lambda _: tick(done))
+
+    best = settle(run.centers)
     k = len(best.centers)
+    if k < len(run.centers):  # the sample has too few distinct rows to say anything
+        return run
+    first_depth = depth = min(_DEPTH, k)
     for breath in range(1, _MOST_BREATHS):
         if depth == 0 or best.inertia == 0:
             break
         done = 0.8 * (1 - depth / first_depth)
-        more = descend(
-            sample,
-            _inhale(sample, best, depth, derive_state(seed, breath)),
-            "centers",
-            stop,
-            lambda _, done=done: tick(done),
-        )
-        fewer = descend(
-            sample,
-            _exhale(sample, more.centers, k),
-            "centers",
-            stop,
-            lambda _, done=done: tick(done),
-        )
+        more = settle(_inhale(sample, best, depth, derive_state(seed, breath)))
+        fewer = settle(_exhale(sample, more.centers, k))
         if fewer.inertia < best.inertia * (1 - _GAIN):
             best = fewer
         else:
             depth -= 1
-    if k < len(run.centers):  # the sample has too few distinct rows to say anything
-        return run
-    return descend(rows, best.centers, "centers", stop, lambda done: tick(0.8 + 0.2 * done))
+    return descend(rows, best.centers, "centers", stop, lambda last: tick(0.8 + 0.2 * last))
 
 
 def _sample(rows: Rows, k: int, seed: int) -> np.ndarray:

@@ -68,8 +68,8 @@ class DaskRows:
         changed, counts, sums, mins, maxs = zip(*self._ask_all(call), strict=True)
         self._assigned = [call]
         if method == "boxes":
-            return Tally(sum(changed), sum(counts), None, np.min(mins, 0), np.max(maxs, 0))
-        return Tally(sum(changed), sum(counts), sum(sums))
+            return Tally(sum(changed), _total(counts), None, np.min(mins, 0), np.max(maxs, 0))
+        return Tally(sum(changed), _total(counts), _total(sums))
 
     def labels(self) -> np.ndarray:
         return np.concatenate(self._ask_all(self._call("labels")))
@@ -79,7 +79,7 @@ class DaskRows:
         self._measured = []
         totals = self._ask_all(call)
         self._measured = [call]
-        return sum(totals)
+        return _total(totals)
 
     def approach(self, center: np.ndarray, first: bool) -> float:
         call = self._call("approach", center.copy(), first)
@@ -90,7 +90,7 @@ class DaskRows:
         return float(self._totals.sum())
 
     def costs(self, candidates: np.ndarray) -> np.ndarray:
-        return sum(self._ask_all(self._call("costs", candidates)))
+        return _total(self._ask_all(self._call("costs", candidates)))
 
     def draw(self, targets: np.ndarray) -> np.ndarray:
         owners, rests = map(np.array, zip(*(locate(self._totals, t) for t in targets), strict=True))
@@ -104,7 +104,7 @@ class DaskRows:
         return rows[best], distances[best]
 
     def utilities(self, centers: np.ndarray) -> np.ndarray:
-        return sum(self._ask_all(self._call("utilities", centers)))
+        return _total(self._ask_all(self._call("utilities", centers)))
 
     def _call(self, method: str, *args: Any) -> Call:
         return Call(next(self._numbers), method, args)
@@ -156,3 +156,7 @@ class DaskRows:
             elif time.monotonic() - staffed > NO_WORKER_SECONDS:
                 raise Unavailable("the Dask scheduler has no workers")
         return gathering.result()
+
+
+def _total(parts: Sequence[np.ndarray]) -> np.ndarray:
+    return functools.reduce(np.add, parts)

@@ -33,7 +33,9 @@ _ROWS = select(*(clusterings.c[field] for field in JobRow._fields))
 _IS_OPEN = clusterings.c.status.in_(OPEN)
 
 
-def _first(connection: Connection, query: Select[Any], lock: bool = False) -> JobRow | None:
+def _first(
+    connection: Connection, query: "Select[*tuple[Any, ...]]", lock: bool = False
+) -> JobRow | None:
     found = connection.execute(query.with_for_update() if lock else query).first()
     return None if found is None else JobRow(*found)
 
