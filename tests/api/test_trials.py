@@ -79,6 +79,16 @@ def test_a_hand_made_sheet_is_read_as_people_save_it(server):
     assert session.ask()[0]["params"] == {"rate": 0.25, "count": -2, "stance": 2.5, "enrage": False}
 
 
+def test_a_sheet_may_spell_metrics_and_accents_its_own_way(server):
+    session = Remote(server, space={"map": {"type": "choice", "values": ["caf\u00e9", "dock"]}})
+    session.tell(session.ask()[0], value=1, metrics={"win_rate": 0.5, "kills": 2})
+    text = "MAP,VALUE,METRICS.WIN_RATE,Kills\ncafe\u0301,2,0.25,7\n"
+    assert session.post("/trials", text.encode(), SHEET)["warnings"] == []
+    added = session.trials()[1]
+    assert added["params"] == {"map": "caf\u00e9"}
+    assert added["metrics"] == {"win_rate": 0.25, "kills": 7}
+
+
 @pytest.mark.parametrize(
     ("text", "words"),
     [

@@ -103,18 +103,18 @@ async def add_trials(request: Request, name: str, decimal: _Decimal = None) -> R
 
 def _add(request: Request, name: str, body: bytes, decimal: _Decimal) -> Receipt:
     service = context(request).sessions
-    uid, setup = service.view(name, lambda draft: (draft.row.uid, draft.setup))
+    row, setup = service.view(name, lambda draft: (draft.row, draft.setup))
     if media_type(request) in _SHEET_TYPES:
         from asktell_service.tables.sheet import read_sheet  # PyArrow is slow to import
 
         sheet = read_sheet(body, service.limits, decimal)
-        points, warnings = sheets.read_points(sheet, setup)
+        points, warnings = sheets.read_points(sheet, setup, row.metric_names.split())
     else:
         given = validate(Points, parse_json(request, body, service.limits))
         points, warnings = [(f"trials[{i}]", point) for i, point in enumerate(given.trials)], []
 
     def operation(draft: Draft) -> Receipt:
-        draft.check_uid(uid)
+        draft.check_uid(row.uid)
         return add_points(draft, points) | {"warnings": warnings}
 
     return service.submit(Change(name, operation, replay_of(request, body), len(points))).result()

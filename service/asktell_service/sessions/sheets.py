@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import unicodedata
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
@@ -49,9 +50,11 @@ def csv_text(rows: Iterable[Iterable[str]]) -> str:
     return text.getvalue()
 
 
-def read_points(sheet: "Sheet", setup: Setup) -> tuple[list[tuple[str, Point]], list[str]]:
+def read_points(
+    sheet: "Sheet", setup: Setup, metrics: list[str]
+) -> tuple[list[tuple[str, Point]], list[str]]:
     """A sheet's points, each with its line, and warnings about what was left out."""
-    columns, warnings = _match_columns(sheet.header, setup)
+    columns, warnings = _match_columns(sheet.header, setup, metrics)
     points, untried = [], 0
     for line, row in sheet.rows:
         reader = _Row(sheet, line, {role: (sheet.header[i], row[i]) for role, i in columns.items()})
@@ -64,10 +67,12 @@ def read_points(sheet: "Sheet", setup: Setup) -> tuple[list[tuple[str, Point]], 
     return points, warnings
 
 
-def _match_columns(names: list[str], setup: Setup) -> tuple[dict[str, int], list[str]]:
+def _match_columns(
+    names: list[str], setup: Setup, metrics: list[str]
+) -> tuple[dict[str, int], list[str]]:
     """Where each column is, by its name in an export. A bare name will do, in any letter case."""
     goals = list(setup.definition.goals or ())
-    full = {column.lower(): column for column in header(setup, goals)}
+    full = {column.lower(): column for column in header(setup, metrics + goals)}
     present = {name.lower() for name in names}
     bare = {
         column.partition(".")[2].lower(): column
@@ -92,6 +97,11 @@ def _match_columns(names: list[str], setup: Setup) -> tuple[dict[str, int], list
         name = (suspects or unknown)[0]
         raise Invalid(f"the header has an unknown column {quote(name)}{suggest(name, full | bare)}")
     return columns, [f"the column {quote(name)} was left out" for name in unknown]
+
+
+def _folded(text: str) -> str:
+    """Without what shows no difference in a cell; macOS stores an accent apart from its letter."""
+    return unicodedata.normalize("NFD", text.strip()).casefold()
 
 
 class _Row:
@@ -139,7 +149,7 @@ class _Row:
         text = self.text(role)
         written = [(each if isinstance(each, str) else json.dumps(each), each) for each in values]
         matches = [each for form, each in written if form.strip() == text] or [
-            each for form, each in written if form.strip().casefold() == (text or "null").casefold()
+            each for form, each in written if _folded(form) == _folded(text or "null")
         ]
         if len(matches) > 1:
             raise self._fault(role, f"has {quote(text)}, which fits several of the choices")
