@@ -21,6 +21,8 @@ from asktell_service.space.parameter import Parameter, Spec
 
 # The last layer starts this much smaller than the others, so that no action starts saturated.
 _QUIET_START = 0.01
+# Its biases vary less than its weights: a steady push is a common local optimum in locomotion.
+_BIAS_SPREAD = 0.5
 
 
 class Discrete(Model):
@@ -52,7 +54,7 @@ class PolicySpec(Spec):
         min_length=1, max_length=200, description="The outputs follow their sorted names."
     )
     scale: Annotated[float, Field(ge=1e-9, le=1e9)] = Field(
-        0.5, description="The first spread of a layer's outputs, given inputs of spread 1."
+        0.4, description="The first spread of a layer's outputs, given inputs of spread 1."
     )
     normalize: bool = Field(True, description="Use the observation statistics that workers tell.")
 
@@ -173,4 +175,5 @@ class Policy(Parameter):
         starts[-1] *= _QUIET_START * unit
         starts[-1][-1] = centre
         spreads[-1] *= unit
+        spreads[-1][-1] *= _BIAS_SPREAD
         return start, spread
