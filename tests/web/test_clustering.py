@@ -14,7 +14,7 @@ def players():
     dice = random.Random(1)
     kinds = [(0, 0)] * 30 + [(50, 0)] * 20 + [(0, 50)] * 10
     rows = [
-        f"<i>p{i},{x + dice.random():.2f},{y + dice.random():.2f},{dice.random():.2f}"
+        f"<i>%{{x}}{i},{x + dice.random():.2f},{y + dice.random():.2f},{dice.random():.2f}"
         for i, (x, y) in enumerate(kinds)
     ]
     return "\n".join([f"player,{SCRIPT},hours,luck", *rows]).encode()
@@ -39,9 +39,14 @@ def test_a_table_is_uploaded_clustered_and_its_labels_downloaded(page, server):
     page.get_by_label("Column that names a row").select_option(label="player")
     page.get_by_role("button", name="Find groups").click()
 
-    expect(page.get_by_text(f"3 groups in 60 rows of {name}-1")).to_be_visible()
-    expect(page.locator(".card").filter(has_text="20 · 33%")).to_contain_text(SCRIPT)
-    expect(page.get_by_role("img", name="Map of the groups").locator(".point")).to_have_count(60)
+    expect(page.get_by_text(f"3 groups in 60 rows of {name}-1 · found on the CPU")).to_be_visible()
+    expect(page.locator("h1")).to_have_text(f"{name}-1-groups")
+    expect(page.locator(".card").filter(has_text="20 rows · 33%")).to_contain_text(SCRIPT)
+    groups = page.get_by_role("img", name="Map of the groups")
+    expect(groups.locator(".point")).to_have_count(60)
+    expect(groups.locator(".xtitle")).to_have_text(SCRIPT)
+    groups.locator(".point").first.hover(force=True)
+    expect(groups.locator(".hoverlayer")).to_contain_text("<i>%{x}")
     profiles = page.get_by_role("img", name="Profiles")
     expect(profiles).to_contain_text(SCRIPT)
     expect(profiles).not_to_contain_text("luck")
@@ -49,3 +54,15 @@ def test_a_table_is_uploaded_clustered_and_its_labels_downloaded(page, server):
         page.get_by_role("button", name="Download labels").click()
     _, *rows = csv.reader(io.StringIO(started.value.path().read_text(encoding="utf-8-sig")))
     assert [row[-1] for row in rows] == ["0"] * 30 + ["1"] * 20 + ["2"] * 10
+
+
+def test_a_job_that_fails_says_why(page, server):
+    name = unique()
+    table = f"{SCRIPT},hours\n1,2\n,3\n4,5\n".encode()
+    server.ok("POST", f"/v1/datasets?name={name}", table, {"Content-Type": "text/csv"})
+    page.goto(f"{server.url}/#/datasets/{name}")
+    page.get_by_label("If a number is missing").select_option("error")
+    page.get_by_role("button", name="Find groups").click()
+    expect(page.locator(".problem, .note.warning").filter(has_text="missing")).to_contain_text(
+        SCRIPT
+    )

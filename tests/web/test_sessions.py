@@ -1,17 +1,18 @@
 import json
+import random
 import re
 
 import pytest
 from playwright.sync_api import expect
 
 from tests.support.histories import History
-from tests.support.servers import Server
+from tests.support.servers import Server, eventually
 
 SCRIPT = "<script>alert(1)</script>"
 LINK = '<a href="/x">%{x}</a>'
 SPACE = {
     "damage": {"type": "float", "low": 1, "high": 100, "start": 90},
-    "stance": {"type": "choice", "values": ["rush", "<b>kite"]},
+    "stance": {"type": "choice", "values": ["rush", "<b>%{x}"]},
     "waves": {"type": "curve", "shape": [9], "points": [2], "low": 0, "high": 5},
     "grid": {"type": "array", "shape": [2, 1]},
 }
@@ -46,6 +47,7 @@ def test_a_designer_follows_a_session_from_empty_to_its_result(page, server):
     goals = card(page, "Recommendation").get_by_role("row")
     expect(goals.filter(has_text="win_rate").locator(".badge")).to_have_text("met")
     expect(goals.filter(has_text="minutes").locator(".badge")).to_have_text("missed")
+    expect(card(page, "Recommendation")).to_contain_text("meets 1 of 2 goals. Your start met 0.")
     expect(card(page, "Recommendation")).to_contain_text("better")
     expect(card(page, "Progress")).to_contain_text("Best seen")
     expect(card(page, "Which parameters matter").locator(".shares span").first).to_have_text(
@@ -60,9 +62,13 @@ def test_a_designer_follows_a_session_from_empty_to_its_result(page, server):
     expect(page.locator(".note.warning").filter(has_text="20 of the last 80")).to_contain_text(
         SCRIPT
     )
-    expect(page.get_by_role("img", name="Parallel coordinates")).to_contain_text("<b>kite")
-    page.get_by_role("img", name="Best and smoothed").hover()
-    expect(card(page, "Progress").locator(".hoverlayer")).to_contain_text("Smoothed")
+    expect(page.get_by_role("img", name="Parallel coordinates")).to_contain_text("<b>%{x}")
+    stances = page.get_by_role("img", name="stance over time")
+    trials = session.get("/trials")["items"]
+    failed = [trial["params"]["stance"] for trial in trials if trial["error"]]
+    crosses = stances.locator(".trace").nth(1).locator(".point")
+    crosses.nth(failed.index("<b>%{x}")).hover(force=True)
+    expect(stances.locator(".hoverlayer")).to_contain_text("stance <b>%{x}")
 
     best = session.get("/best")
     first_id = card(page, "Trials").locator("tbody td").first
@@ -70,6 +76,11 @@ def test_a_designer_follows_a_session_from_empty_to_its_result(page, server):
     expect(first_id).to_have_text("68")
     press(card(page, "Trials"), "Value")
     expect(first_id).to_have_text(str(best["trial"]["id"]))
+    press(card(page, "Trials"), "damage")
+    by_damage = sorted(trials, key=lambda trial: (trial["params"]["damage"], -trial["id"]))
+    expect(first_id).to_have_text(str(by_damage[0]["id"]))
+    press(card(page, "Trials"), "Next")
+    expect(first_id).to_have_text(str(by_damage[12]["id"]))
     assert json.loads(downloaded(page, "Download JSON")) == best["recommended"]["params"]
     assert len(downloaded(page, "Download CSV").splitlines()) == 81
 
@@ -110,14 +121,24 @@ def test_a_session_is_paused_resumed_extended_and_forked(page, server):
     expect(page.get_by_text("there is no session named")).to_be_visible()
 
 
-def test_a_noisy_recommendation_shows_its_interval(page, server):
-    session = History(server, algorithm="cma", noisy=True, max_trials=100)
-    wobble = iter(range(100))
-    session.play(lambda p: p["x"] ** 2 + next(wobble) % 7, 100, batch=5)
-    samples = session.get("/best")["recommended"]["samples"]
+def test_a_noisy_policy_shows_its_interval_and_a_restart_its_reason(page, server):
+    fire = {"fire": {"type": "binary", "size": 1}}
+    brain = {"type": "policy", "observations": 4, "hidden": [8], "actions": fire}
+    session = History(server, {"brain": brain}, algorithm="cma", noisy=True, max_trials=100)
+    dice = random.Random(1)
+    session.play(lambda _: 5000 + dice.random(), 100, batch=5)
+    recommended = session.get("/best")["recommended"]
     page.goto(f"{server.url}/#/sessions/{session.name}")
-    interval = re.compile(rf"95% interval \S+ to \S+, from {samples} runs")
-    expect(card(page, "Recommendation")).to_contain_text(interval)
+    expect(card(page, "Recommendation")).to_contain_text("network 4 → 8 → 1")
+    interval = rf"95% interval (\S+) to (\S+), from {recommended['samples']} runs"
+    ends = re.search(interval, card(page, "Recommendation").inner_text()).groups()
+    assert [float(end) for end in ends] == pytest.approx(recommended["interval"], abs=0.01)
+    expect(card(page, "Which parameters matter")).to_be_hidden()
+
+    flat = History(server, algorithm="cma", options={"surrogate": False})
+    eventually(lambda: flat.play_values([1] * 6).get()["restarts"])
+    page.goto(f"{server.url}/#/sessions/{flat.name}")
+    expect(card(page, "Progress")).to_contain_text("once, because every trial gave the same value")
 
 
 @pytest.mark.slow

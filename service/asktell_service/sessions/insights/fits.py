@@ -37,7 +37,7 @@ def importance(sample: Sample) -> tuple[dict[str, float], float] | None:
     if not sample.whole or len(sample.results) < _FEWEST_RESULTS:
         return None
     best = int(np.argmin(sample.losses))
-    terms = defaultdict(list)
+    terms: dict[str, list[Floats]] = defaultdict(list)
     for series, values in zip(sample.series, sample.values.T, strict=True):
         terms[series.parameter] += _curve_terms(series, values, best)
     fit = _fit(list(terms.values()), _tame(sample.losses))

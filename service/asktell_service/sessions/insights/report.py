@@ -31,6 +31,7 @@ class SampledResults(BaseModel):
     values: list[float | None] = Field(description="Null for a failed trial.")
     feasible: list[bool]
     series: list[SampledSeries]
+    whole: bool = Field(description="The series cover everything that varies.")
 
 
 class Importance(BaseModel):
@@ -68,6 +69,7 @@ def _sampled(sample: Sample) -> SampledResults:
         results=[result.sequence for result in sample.results],
         values=[result.value for result in sample.results],
         feasible=sample.feasible.tolist(),
+        whole=sample.whole,
         series=[
             SampledSeries(**series._asdict(), values=values.tolist())
             for series, values in zip(sample.series, sample.values.T, strict=True)

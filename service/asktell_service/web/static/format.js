@@ -6,7 +6,7 @@ export function number(value, digits = 4) {
   if (value === null || value === undefined) return NOTHING;
   if (Number.isSafeInteger(value)) return String(value);
   const size = Math.abs(value);
-  if (size < 1e-4 || size >= 1e9) return value.toExponential(2);
+  if (size < 1e-4 || size >= 1e9) return value.toExponential(Math.max(2, digits - 2));
   return size >= 10 ** digits ? value.toFixed(0) : String(Number(value.toPrecision(digits)));
 }
 
@@ -32,12 +32,24 @@ export function range({ low = null, high = null }) {
   return high === null ? `at least ${number(low)}` : `${number(low)} to ${number(high)}`;
 }
 
+/** With enough digits to tell the ends apart. */
+export function interval([low, high]) {
+  const needed = Math.ceil(Math.log10(Math.max(-low, high) / (high - low))) + 2;
+  const digits = Number.isFinite(needed) ? Math.min(Math.max(needed, 3), 12) : 4;
+  return `${number(low, digits)} to ${number(high, digits)}`;
+}
+
 /** A parameter's value on one line. */
 export function parameter(value, digits = 4) {
   if (typeof value === "number") return number(value, digits);
   if (value === undefined) return NOTHING;
-  if (value?.layers) return `policy, ${plural(value.layers.length, "layer")}`;
+  if (value?.layers) {
+    const sizes = [value.layers[0].weights.length, ...value.layers.map(({ bias }) => bias.length)];
+    return `network ${sizes.join(" → ")}`;
+  }
   if (!Array.isArray(value)) return String(value);
   const all = value.flat(Infinity);
-  return all.length > 4 ? plural(all.length, "number") : all.map((x) => number(x, 3)).join(", ");
+  if (all.length <= 4) return all.map((x) => number(x, 3)).join(", ");
+  const [low, high] = [Math.min, Math.max].map((pick) => number(all.reduce((a, b) => pick(a, b)), 3));
+  return low === high ? `all ${low}` : `${low} … ${high}`;
 }

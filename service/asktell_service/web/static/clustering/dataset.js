@@ -3,6 +3,7 @@ import { get, pathOf, send } from "../api.js";
 import { h } from "../dom.js";
 import { count, plural, range } from "../format.js";
 import { card, checkbox, field, form, note, select } from "../widgets.js";
+import { freeName } from "./names.js";
 
 const MISSING = [
   ["drop", "Leave the row out"],
@@ -31,8 +32,9 @@ function settings(dataset) {
   // Inputs hold a column's position: a form would change line breaks in its name.
   const columnName = (position) => dataset.columns[position].name;
   const submit = async (values) => {
-    if (!values.has("column")) throw new Error("Choose at least one column of numbers.");
+    if (!values.has("column")) throw new Error("Choose at least one column.");
     const job = await send("POST", "v1/clusterings", {
+      name: await freeName("clusterings", `${dataset.name}-groups`),
       dataset: dataset.name,
       k: Number(values.get("k")) || "auto",
       columns: values.getAll("column").map(columnName),
@@ -61,7 +63,7 @@ function columnChoice(column, position) {
   const numeric = column.kind === "number";
   const facts = [numeric && range(column), column.missing && `${count(column.missing)} missing`, column.left_out];
   return checkbox(
-    { name: "column", value: position, checked: numeric && !column.left_out, disabled: !numeric },
+    { name: "column", value: position, checked: numeric && !column.left_out },
     column.name,
     h("p.muted", facts.filter(Boolean).join("; ")),
   );

@@ -1,8 +1,9 @@
 // Clustering's front page: upload a table, and find earlier uploads and results.
 import { get, pathOf, remove, upload } from "../api.js";
 import { h, show } from "../dom.js";
-import { count, moment, NOTHING } from "../format.js";
+import { count, moment } from "../format.js";
 import { badge, button, card, dialog, empty, field, form, pager, select, table } from "../widgets.js";
+import { freeName } from "./names.js";
 
 const GUESS = ["", "Work it out"];
 
@@ -10,7 +11,7 @@ export function clusteringsPage({ refresh }) {
   const results = listing("clusterings", "Results", "Nothing has been clustered yet.", refresh, [
     { title: "Status", cell: (job) => badge(job.status) },
     { title: "Table", cell: (job) => job.dataset, wideOnly: true },
-    { title: "Groups", cell: (job) => job.k ?? NOTHING, wideOnly: true },
+    { title: "Groups asked for", cell: (job) => job.k, wideOnly: true },
   ]);
   const tables = listing("datasets", "Uploaded tables", "No table has been uploaded yet.", refresh, [
     { title: "Rows", cell: (dataset) => count(dataset.rows) },
@@ -48,7 +49,8 @@ function listing(kind, title, whenEmpty, refresh, columns) {
 function uploadCard() {
   const submit = async (values) => {
     const { file, name, ...reading } = Object.fromEntries(values);
-    const dataset = await upload("v1/datasets", { name: name || (await freeName(file)), ...reading }, file);
+    const chosen = name || (await freeName("datasets", file.name.replace(/\.[^.]*$/, "")));
+    const dataset = await upload("v1/datasets", { name: chosen, ...reading }, file);
     location.hash = `#/datasets/${dataset.name}`;
   };
   const options = h(
@@ -68,12 +70,4 @@ function uploadCard() {
       h("details", h("summary", "How to read it"), options),
     ),
   );
-}
-
-/** The file's own name if it is free; otherwise the same with the time added. */
-async function freeName(file) {
-  const stem = file.name.replace(/\.[^.]*$/, "").replace(/[^\w.-]+/g, "-").replace(/^[_.-]+/, "");
-  const name = stem.slice(0, 80) || "table";
-  const { items } = await get("v1/datasets", { limit: 1000 });
-  return items.some((dataset) => dataset.name === name) ? `${name}-${Date.now().toString(36)}` : name;
 }

@@ -4,9 +4,10 @@ import { h, show } from "../dom.js";
 import { count, percent, plural } from "../format.js";
 import { chart, draw } from "../plot.js";
 import { badge, bar, button, card, note } from "../widgets.js";
-import { groupColour, groupMap, profiles, scores } from "./charts.js";
+import { groupColour, groupMap, profileHeight, profiles, scores } from "./charts.js";
 
 const MOST_GROUPS_LISTED = 60;
+const DEVICES = { cpu: "the CPU", cuda: "the GPU", dask: "a Dask cluster" };
 
 export function clusteringPage({ name, refresh }) {
   const path = pathOf("clusterings", name);
@@ -36,12 +37,12 @@ export function clusteringPage({ name, refresh }) {
   };
 }
 
+const rowsUsed = (result) => result.sizes.reduce((sum, size) => sum + size, 0);
 const unfinished = (job) => job.status === "queued" || job.status === "running";
 
 function summary({ dataset, result }) {
   if (!result) return `From ${dataset}`;
-  const rows = result.sizes.reduce((sum, size) => sum + size, 0);
-  return `${plural(result.k, "group")} in ${plural(rows, "row")} of ${dataset}`;
+  return `${plural(result.k, "group")} in ${plural(rowsUsed(result), "row")} of ${dataset} · found on ${DEVICES[result.device]}`;
 }
 
 function state(job) {
@@ -52,18 +53,22 @@ function state(job) {
 
 async function showResult(body, result, map) {
   const mapChart = chart("Map of the groups", "tall");
-  const profileChart = chart("Profiles of the groups", "tall");
+  const profileChart = chart("Profiles of the groups");
+  profileChart.style.height = `${profileHeight(result)}px`;
+  const explained = percent(map.axes.reduce((sum, axis) => sum + axis.explained, 0));
+  const aboutMap = `Rows that are alike lie close together. This view holds ${explained} of the differences between them.`;
+  const sampled = map.x.length < rowsUsed(result) ? ` It shows a sample of ${count(map.x.length)}.` : "";
   const scoreChart = result.scores && chart("Score of each number of groups", "small");
   show(
     body,
-    result.warnings.map((warning) => note(warning, "warning")),
+    h("div.stack.tight", result.warnings.map((warning) => note(warning, "warning"))),
     h("div.tiles", result.clusters.slice(0, MOST_GROUPS_LISTED).map(groupCard)),
     result.k > MOST_GROUPS_LISTED && note(`These are the ${MOST_GROUPS_LISTED} largest groups. The labels cover all.`),
-    card({ title: "Map", hint: "Rows that are alike lie close together. Large tables show a sample." }, mapChart),
-    card({ title: "Profiles", hint: "Each group's average: orange is above the table's, blue below." }, profileChart),
+    card({ title: "Map", hint: aboutMap + sampled }, mapChart),
+    card({ title: "Profiles", hint: "Each group's average: green is above the table's, purple below." }, profileChart),
     scoreChart && card({ title: `Why ${result.k}?`, hint: "A higher score means more distinct groups." }, scoreChart),
   );
-  await draw(mapChart, groupMap(map, result.k));
+  await draw(mapChart, groupMap(map, result, mapChart));
   await draw(profileChart, profiles(result));
   if (scoreChart) await draw(scoreChart, scores(result));
 }
@@ -74,7 +79,7 @@ function groupCard(group) {
   const typical = group.typical.slice(0, 3).map(({ id, row }) => id ?? `row ${row}`);
   return h(
     "section.card.stack.tight",
-    h("div.row.apart", h("h2", dot, `Group ${group.cluster}`), h("span.muted", `${count(group.size)} · ${percent(group.share)}`)),
+    h("div.row.apart", h("h2", dot, `Group ${group.cluster}`), h("span.muted", `${plural(group.size, "row")} · ${percent(group.share)}`)),
     h("p", group.summary),
     h("p.muted", `Typical: ${typical.join(", ")}`),
   );

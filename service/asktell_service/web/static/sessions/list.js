@@ -32,12 +32,14 @@ async function withWorkers(session) {
   return { ...session, fleet: reply.workers };
 }
 
+const isBusy = (worker) => worker.state !== "idle";
+
 const columns = (refresh) => [
   { title: "Name", cell: ({ name }) => h("a", { href: `#/sessions/${name}` }, name) },
-  { title: "Status", cell: (session) => badge(session.status) },
+  { title: "Status", cell: (session) => [badge(session.status), session.fleet?.some(isBusy) && h("p.muted.narrow-only", fleet(session.fleet))] },
   { title: "Trials", cell: budget },
   { title: "Best value", cell: (session) => number(session.best_value), wideOnly: true },
-  { title: "Workers", cell: (session) => (session.fleet ? fleet(session.fleet) : NOTHING) },
+  { title: "Workers", cell: (session) => (session.fleet ? fleet(session.fleet) : NOTHING), wideOnly: true },
   { title: "", cell: (session) => h("div.actions", sessionActions(session, refresh)), wideOnly: true },
 ];
 

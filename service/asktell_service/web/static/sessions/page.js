@@ -21,6 +21,7 @@ export function sessionPage({ name, refresh }) {
   // Each has an element, and an update({session, best, progress, insights}).
   const cards = [recommendationCard(), progressCard(), shapesCard(), importanceCard(), parallelCard(), parametersCard()];
   const [recommendation, progress, shapes, importance, parallel, parameters] = cards.map((each) => each.element);
+  const overview = h("div.columns", importance, parallel);
   let read = { at: -Infinity };
 
   async function loadDetails(session, reveal) {
@@ -32,6 +33,7 @@ export function sessionPage({ name, refresh }) {
     show(figures, headline(session, insights.workers));
     show(advice, howToStart(session), insights.advice.map(({ text, level }) => note(text, level)));
     show(workers, workerTable(insights.workers));
+    overview.hidden = insights.sample.series.length === 0;
     reveal();
     if (changed) await Promise.all(cards.map((each) => each.update({ session, best, progress: points, insights })));
     read = { news, updated: session.updated_at, at: performance.now() };
@@ -45,7 +47,7 @@ export function sessionPage({ name, refresh }) {
       advice,
       h("div.columns", recommendation, progress),
       shapes,
-      h("div.columns", importance, parallel),
+      overview,
       parameters,
       trials.element,
       card({ title: "Workers", hint: "Counted over the latest 1,000 trials." }, workers),

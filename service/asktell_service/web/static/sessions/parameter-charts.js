@@ -5,6 +5,7 @@ import { wantsLogScale } from "./progress.js";
 
 const MOST_LINES = 200;
 const MOST_LABELS = 8;
+const LABEL_LETTERS = 13;
 
 /** The sample's trials, each with its row in the series and its group: best, other or failed. */
 export function ranked(sample, direction) {
@@ -20,7 +21,7 @@ export function ranked(sample, direction) {
 
 export const overTime = (series, trials) => (colours) => ({
   data: dots(trials, colours, (trial) => trial.result, (trial) => series.values[trial.row], series),
-  layout: { xaxis: { title: { text: "Results" } }, yaxis: axisOf(series) },
+  layout: { xaxis: { title: { text: "Trials finished" } }, yaxis: axisOf(series) },
 });
 
 export const againstValue = (series, trials) => (colours) => {
@@ -52,16 +53,25 @@ export const parallelCoordinates = (series, trials) => (colours) => {
   };
   const label = { showarrow: false, bgcolor: colours.card, font: { size: 11, color: colours.text } };
   const annotations = axes.flatMap((axis, x) => axis.marks.map(([y, text]) => ({ ...label, x, y, text })));
-  const ticks = { tickvals: [...axes.keys()], ticktext: axes.map((axis) => plain(axis.name, 13)) };
+  const ticks = { tickvals: [...axes.keys()], ticktext: axes.map((axis) => twoLines(axis.name)) };
   return {
     data: [lines("other", colours.faint, 0.45), lines("best", colours.best, 0.9)],
     layout: {
       annotations,
-      xaxis: { ...ticks, range: [-0.4, axes.length - 0.6], gridcolor: colours.muted, fixedrange: true },
+      xaxis: { ...ticks, tickangle: 0, range: [-0.4, axes.length - 0.6], gridcolor: colours.muted, fixedrange: true },
       yaxis: { visible: false, range: [-0.1, 1.1], fixedrange: true },
     },
   };
 };
+
+/** Long names mostly differ at their ends, so both ends are kept. */
+function twoLines(name) {
+  if (name.length <= LABEL_LETTERS) return name;
+  const breaks = [...name.slice(0, LABEL_LETTERS + 1).matchAll(/[._[]| (?=point|number)/g)];
+  const at = breaks.at(-1)?.index || LABEL_LETTERS;
+  const rest = name.slice(at).trim();
+  return `${name.slice(0, at)}<br>${rest.length > LABEL_LETTERS ? `…${rest.slice(1 - LABEL_LETTERS)}` : rest}`;
+}
 
 function verticalAxis({ name, values, log, choices, low, high }, trials) {
   const seen = trials.map(({ row }) => values[row]);

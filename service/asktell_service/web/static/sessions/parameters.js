@@ -12,7 +12,8 @@ export function importanceCard() {
   const body = h("div.stack");
   return {
     element: card({ title: "Which parameters matter", hint: "Share of the change in value, over the ranges tried." }, body),
-    update({ insights: { importance } }) {
+    update({ insights: { importance, sample } }) {
+      if (!sample.whole) return show(body, empty("This session tunes too many numbers to rank them."));
       if (!importance) return show(body, empty("The results do not say yet: too few for this many parameters, or too noisy."));
       const shares = Object.entries(importance.shares).slice(0, MOST_RANKED);
       const rest = Object.keys(importance.shares).length - shares.length;
@@ -22,7 +23,8 @@ export function importanceCard() {
         h(
           "p.muted",
           rest > 0 && `${rest} more matter less. `,
-          `These effects explain ${percent(importance.explained)} of the variation; the rest is noise, or parameters acting together.`,
+          `These effects explain ${percent(importance.explained)} of the variation.`,
+          importance.explained < 0.95 && " The rest is noise, or parameters acting together.",
         ),
       );
     },
@@ -66,8 +68,8 @@ export function parametersCard() {
 
   async function update({ session, insights } = latest) {
     latest = { session, insights };
-    const { series, trials: ids } = insights.sample;
-    element.hidden = series.length === 0 || ids.length === 0;
+    const series = inOrder(insights.sample.series, Object.keys(session.space));
+    element.hidden = series.length === 0 || insights.sample.trials.length === 0;
     if (element.hidden) return;
     if (first >= series.length) first = 0;
     if (!tools.hasChildNodes()) show(tools, series.length > PER_PAGE && chooser(series));
@@ -75,6 +77,7 @@ export function parametersCard() {
     const trials = ranked(insights.sample, session.direction);
     layOut(shown);
     for (const [i, { time, value }] of plots.entries()) {
+      await new Promise((resolve) => setTimeout(resolve)); // lets the page paint and take clicks
       await draw(time, overTime(shown[i], trials));
       await draw(value, againstValue(shown[i], trials));
     }
@@ -93,7 +96,5 @@ export function parametersCard() {
   return { element, update };
 }
 
-function byImportance({ sample, importance }) {
-  const order = Object.keys(importance?.shares ?? {});
-  return sample.series.toSorted((a, b) => order.indexOf(a.parameter) - order.indexOf(b.parameter));
-}
+const inOrder = (series, names) => series.toSorted((a, b) => names.indexOf(a.parameter) - names.indexOf(b.parameter));
+const byImportance = ({ sample, importance }) => inOrder(sample.series, Object.keys(importance?.shares ?? {}));

@@ -1,20 +1,33 @@
 // The best and the typical value over trials.
 import { h } from "../dom.js";
+import { plural } from "../format.js";
 import { chart, draw } from "../plot.js";
 import { card, checkbox, empty } from "../widgets.js";
+import { valueName } from "./summary.js";
+
+const RESTART_REASONS = {
+  converged: "it had settled on an answer",
+  stalled: "it had stopped improving",
+  flat: "every trial gave the same value",
+  diverged: "its parameters grew without limit",
+};
 
 export function progressCard() {
   const plot = chart("Best and smoothed value over trials");
   const waiting = empty("The chart starts with the first complete trial.");
+  const restarts = h("p.muted");
   const toggle = checkbox({ onchange: () => redraw((chosen = true)) }, "Log scale");
   const logScale = toggle.querySelector("input");
   let chosen = false;
   let points = [];
-  const redraw = () => draw(plot, figure(points, logScale.checked && !toggle.hidden));
+  let title = "";
+  const redraw = () => draw(plot, figure(points, title, logScale.checked && !toggle.hidden));
   return {
-    element: card({ title: "Progress", tools: toggle }, waiting, plot),
-    async update({ progress }) {
-      points = progress.points;
+    element: card({ title: "Progress", tools: toggle }, waiting, plot, restarts),
+    async update({ session, progress }) {
+      [points, title] = [progress.points, valueName(session)];
+      restarts.hidden = !session.restarts;
+      restarts.textContent = aboutRestarts(session);
       const values = points.flatMap((point) => [point.best, point.median]).filter((value) => value !== null);
       waiting.hidden = values.length > 0;
       plot.hidden = !waiting.hidden;
@@ -25,9 +38,15 @@ export function progressCard() {
   };
 }
 
+function aboutRestarts({ restarts, restart_reason: reason }) {
+  const why = Object.hasOwn(RESTART_REASONS, reason) ? `because ${RESTART_REASONS[reason]}` : `(${reason})`;
+  const when = restarts === 1 ? "once," : `${plural(restarts, "time")}, most recently`;
+  return `The search started afresh ${when} ${why}. Values jump when it does; the best so far is kept.`;
+}
+
 export const wantsLogScale = (values) => Math.min(...values) > 0 && Math.max(...values) > 300 * Math.min(...values);
 
-const figure = (points, log) => (colours) => {
+const figure = (points, title, log) => (colours) => {
   const x = points.map((point) => point.result);
   const mode = points.length < 3 ? "lines+markers" : "lines";
   const line = (name, key, style) => ({ name, x, y: points.map((point) => point[key]), mode, line: style });
@@ -38,7 +57,7 @@ const figure = (points, log) => (colours) => {
     line("Smoothed", "smoothed", { color: colours.accent, width: 2 }),
     line("Best seen", "best", { color: colours.best, width: 2.5, shape: "hv" }),
   ];
-  const yaxis = { title: { text: "Value" }, type: log ? "log" : "linear", hoverformat: ".4~g" };
-  const xaxis = { title: { text: "Results" }, hoverformat: ",d" };
+  const yaxis = { title: { text: title }, type: log ? "log" : "linear", hoverformat: ".4~g" };
+  const xaxis = { title: { text: "Trials finished" }, hoverformat: ",d" };
   return { data, layout: { xaxis, yaxis, showlegend: true, hovermode: "x unified", uirevision: yaxis.type } };
 };

@@ -1,10 +1,11 @@
 // The parameters to ship, how sure their value is, and which goals they meet.
 import { h, saveFile, show } from "../dom.js";
-import { number, parameter, plural, range } from "../format.js";
+import { interval, number, parameter, plural, range } from "../format.js";
 import { badge, button, card, empty, figure, table } from "../widgets.js";
+import { valueName } from "./summary.js";
 
 export function recommendationCard() {
-  const body = h("div.stack");
+  const body = h("div.stack.wrapping");
   let latest = {};
   const save = button("Download JSON", () => {
     const text = JSON.stringify(latest.best.recommended.params, null, 2);
@@ -16,7 +17,7 @@ export function recommendationCard() {
       latest = { session, best };
       save.hidden = !best.recommended;
       if (!best.recommended) return show(body, empty(whyNone(session)));
-      show(body, h("div.figures", value(session, best), gain(best)), best.goals && goals(best), values(session, best));
+      show(body, best.goals && goals(best), h("div.figures", value(session, best), gain(best)), values(session, best));
     },
   };
 }
@@ -27,12 +28,11 @@ function whyNone({ counts }) {
 }
 
 function value(session, { recommended, trial }) {
-  const label = session.goals ? "Distance from the goals" : "Value";
+  const label = valueName(session);
   if (!session.noisy) return figure(label, number(recommended.value), `trial ${trial.id}`);
   if (recommended.value === null) return figure(label, "Not measured yet", "This is the centre of the search.");
-  const { interval, samples } = recommended;
-  const sure = interval && `95% interval ${number(interval[0], 3)} to ${number(interval[1], 3)}, `;
-  return figure(label, number(recommended.value), sure, `from ${plural(samples, "run")}`);
+  const sure = recommended.interval && `95% interval ${interval(recommended.interval)}, `;
+  return figure(label, number(recommended.value), sure, `from ${plural(recommended.samples, "run")}`);
 }
 
 function gain(best) {
@@ -41,21 +41,25 @@ function gain(best) {
   return figure("Against your start", change, `which scored ${number(best.start.value)}`);
 }
 
+const within = ({ low, high }, value) => value >= (low ?? value) && value <= (high ?? value);
+
 function goals({ goals: byName, start, trial }) {
   // Until a noisy session has re-run its recommendation, the best trial is all there is to go by.
   const measured = Object.values(byName).every((goal) => goal.met !== null);
-  const outcome = ([name, goal]) => {
-    const value = measured ? goal.value : trial.metrics[name];
-    const met = measured ? goal.met : value >= (goal.low ?? value) && value <= (goal.high ?? value);
-    return [badge(met ? "met" : "missed"), " ", number(value, 3)];
-  };
+  const rows = Object.entries(byName).map(([name, goal]) => {
+    const luckiest = { value: trial.metrics[name], met: within(goal, trial.metrics[name]) };
+    return { name, ...goal, ...(measured ? {} : luckiest), before: start?.metrics[name] };
+  });
   const columns = [
-    { title: "Goal", cell: ([name]) => name },
-    { title: "Wanted", cell: ([, goal]) => range(goal) },
-    start && { title: "Start", cell: ([name]) => h("span.muted", number(start.metrics[name], 3)), wideOnly: true },
-    { title: measured ? "Now" : "Luckiest trial", cell: outcome },
+    { title: "Goal", cell: (goal) => [goal.name, h("p.muted.narrow-only", range(goal))] },
+    { title: "Wanted", cell: range, wideOnly: true },
+    start && { title: "Start", cell: (goal) => h("span.muted", number(goal.before, 3)), wideOnly: true },
+    { title: measured ? "Now" : "Luckiest trial", cell: (goal) => [badge(goal.met ? "met" : "missed"), " ", number(goal.value, 3)] },
   ];
-  return table(columns.filter(Boolean), Object.entries(byName));
+  const met = rows.filter((goal) => goal.met).length;
+  const before = start && ` Your start met ${rows.filter((goal) => within(goal, goal.before)).length}.`;
+  const verdict = `${measured ? "It" : "The luckiest trial"} meets ${met} of ${plural(rows.length, "goal")}.`;
+  return [h("p", h("strong", verdict), before), table(columns.filter(Boolean), rows)];
 }
 
 function values(session, { recommended, start }) {

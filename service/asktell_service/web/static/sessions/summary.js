@@ -14,10 +14,11 @@ const FINISH_REASONS = {
 };
 
 export const algorithms = () => Object.entries(ALGORITHMS);
+export const valueName = (session) => (session.goals ? "Distance from the goals" : "Value");
 export const budgetUsed = ({ counts, imported }) => counts.complete + counts.failed - imported;
 
 export function description(session) {
-  const aim = session.goals ? "Meeting goals" : session.direction === "maximize" ? "Higher is better" : "Lower is better";
+  const aim = session.goals ? "Aiming for goals" : session.direction === "maximize" ? "Higher is better" : "Lower is better";
   const facts = [aim, ALGORITHMS[session.algorithm], session.noisy && "noisy", FINISH_REASONS[session.finish_reason]];
   return facts.filter(Boolean).join(" · ");
 }
@@ -30,16 +31,18 @@ export function budget(session) {
 
 export function fleet(workers) {
   const [working, silent] = ["working", "silent"].map((state) => workers.filter((w) => w.state === state).length);
-  return [working ? `${working} working ` : "none ", silent > 0 && h("span.badge.warn", `${silent} silent`)];
+  return [working ? `${working} working ` : !silent && "none", silent > 0 && h("span.badge.warn", `${silent} silent`)];
 }
+
+const bestLabel = ({ goals, noisy }) => (goals ? "Closest to the goals" : noisy ? "Luckiest value" : "Best value");
 
 export function headline(session, workers) {
   const { counts, imported, target } = session;
   return [
     figure("Trials", budget(session), imported > 0 && `and ${count(imported)} imported`),
-    figure("Best value seen", number(session.best_value), target !== null && `target ${number(target)}`),
+    figure(bestLabel(session), number(session.best_value), target !== null && `target ${number(target)}`),
     figure("Failed", count(counts.failed), counts.expired > 0 && `and ${count(counts.expired)} not returned`),
-    figure("Workers", fleet(workers), `${plural(counts.pending, "trial")} out`),
+    figure("Workers", fleet(workers), counts.pending > 0 && `${plural(counts.pending, "trial")} being played`),
   ];
 }
 
@@ -49,10 +52,10 @@ export function workerTable(workers) {
     { title: "Worker", cell: (worker) => worker.name ?? h("span.muted", "no name") },
     { title: "State", cell: (worker) => badge(worker.state) },
     { title: "Last heard", cell: (worker) => ago(worker.quiet_seconds) },
-    { title: "Holding", cell: (worker) => count(worker.pending) },
+    { title: "Holding", cell: (worker) => count(worker.pending), wideOnly: true },
     { title: "Complete", cell: (worker) => count(worker.complete) },
     { title: "Failed", cell: (worker) => count(worker.failed) },
-    { title: "Per trial", cell: ({ trial_seconds: time }) => (time === null ? NOTHING : `${number(time, 2)} s`) },
+    { title: "Per trial", cell: ({ trial_seconds: time }) => (time === null ? NOTHING : `${number(time, 2)} s`), wideOnly: true },
   ];
   const more = workers.length - MOST_WORKERS_LISTED;
   return [table(columns, workers.slice(0, MOST_WORKERS_LISTED)), more > 0 && h("p.muted", `and ${count(more)} more`)];
