@@ -1,7 +1,8 @@
 """What a noisy session adds: a search that stays wider than the noise, and a fitted optimum.
 
-Left alone, CMA-ES shrinks until its ranking is all noise, and then wanders. So whenever the
-median stops improving, the population grows and the distribution widens.
+Left alone, CMA-ES shrinks until its ranking is all noise, and then wanders. A rugged or curved
+loss stalls it too, but there it must go on shrinking. So when the median stops improving, one
+generation is drawn as twins. Only if twins rank far apart does the distribution widen.
 """
 
 import math
@@ -13,12 +14,15 @@ from asktell_service.optimizers.cma import quadratic
 from asktell_service.optimizers.cma.archive import Archive
 from asktell_service.optimizers.cma.distribution import Distribution
 from asktell_service.optimizers.cma.ranking import Selection
-from asktell_service.optimizers.protocol import Floats
+from asktell_service.optimizers.protocol import Floats, Integers
 from asktell_service.optimizers.state import State, part
 
-_PATIENCE = 3  # generations
-_GROWTH, _MOST_GROWTH = 1.5, 16
-_WIDENING = 1.6
+_PATIENCE, _QUIET_PATIENCE = 2, 5  # generations; the second once twins have agreed
+_LONGEST_WAIT = 3  # generations, for twins that a fleet brings back apart
+_LOUD = 0.25  # the share of the ranks' variance that lies between twins
+_GROWTH, _QUIET_GROWTH, _MOST_GROWTH = 1.5, 1.15, 16
+_WIDENING = 1.7
+_FAITH, _FARTHEST = 0.05, 30
 _MOST_INPUTS = 100
 _RESULTS_PER_TERM = 4
 _WINDOWS = (0.3, 0.45, 0.6, 0.75, 0.9)  # shares of the archive, nearest to the mean first
@@ -34,6 +38,11 @@ class Stage(NamedTuple):
     violation: float = math.inf  # of the best median
     loss: float = math.inf
     stale: int = 0  # generations since then
+    patience: int = _PATIENCE
+
+    @property
+    def is_probing(self) -> bool:
+        return self.stale >= self.patience and self.growth < _MOST_GROWTH
 
 
 @part("cma.champion")
@@ -52,14 +61,31 @@ class Smoother:
         fitted = fitted and distribution.ordered.size > 0 and inputs <= _MOST_INPUTS
         self.capacity = min(1000, 30_000 // distribution.domain.size) if fitted else 0
 
-    def follow(self, state: State, selection: Selection) -> None:
-        growth, violation, loss, stale = state.get(Stage)
-        if selection.median < (violation, loss):
-            state.put(Stage(growth, *selection.median))
-        elif stale + 1 < _PATIENCE or growth >= _MOST_GROWTH:
-            state.put(Stage(growth, violation, loss, stale + 1))
+    def sample(self, state: State, first: int, count: int) -> Floats:
+        """As `Distribution.sample`; in a probe, each odd sample repeats the one before it."""
+        if not state.get(Stage).is_probing:
+            return self._distribution.sample(state, first, count)
+        odd = first % 2
+        samples = self._distribution.sample(state, first - odd, count + odd)
+        return samples[np.arange(odd, count + odd) // 2 * 2]
+
+    def update(self, state: State, points: Floats, selection: Selection) -> None:
+        """Update the distribution with one generation, and answer a stall."""
+        stage = state.get(Stage)
+        twins = _twins(points) if stage.is_probing else np.empty((0, 2), np.int64)
+        # Twins step the same way, which the step size would take for a long slope.
+        mass = max(selection.mass * (1 - len(twins) / len(points)), min(selection.mass, 1))
+        self._distribution.update(state, points, selection._replace(mass=mass))
+        if not stage.is_probing and selection.median < (stage.violation, stage.loss):
+            state.put(Stage(stage.growth, *selection.median, 0, stage.patience))
+        elif not stage.is_probing or (
+            len(twins) < 2 and stage.stale < stage.patience + _LONGEST_WAIT
+        ):
+            state.put(stage._replace(stale=stage.stale + 1))
+        elif len(twins) and _agree(selection.weights, twins):
+            state.put(Stage(stage.growth * _QUIET_GROWTH, *selection.median, 0, _QUIET_PATIENCE))
         else:
-            state.put(Stage(growth * _GROWTH))
+            state.put(Stage(stage.growth * _GROWTH))
             self._distribution.widen(state, _WIDENING)
 
     def retire(self, state: State, selection: Selection) -> None:
@@ -83,16 +109,40 @@ class Smoother:
             return centre  # a region that fails, or a capped score: no quadratic describes those
         nearest = nearest[complete]
         with np.errstate(all="ignore"):
-            coefficients = _widest_fit(basis.rows(points[nearest]), losses[nearest])
+            coefficients, misfit = _widest_fit(basis.rows(points[nearest]), losses[nearest])
         if not np.isfinite(coefficients).all():
             return centre
         radius = min(2.0, 0.6 * math.sqrt(self._distribution.ordered.size))
+        # The closer the loss is to a quadratic, the further its model holds.
+        radius *= max(1.0, _FAITH / max(misfit, _FAITH / _FARTHEST))
         return basis.minimum(coefficients, radius, centre)
 
 
-def _widest_fit(rows: Floats, losses: Floats) -> Floats:
-    """Fit ever more of the rows, for as long as the residuals look like the same noise."""
-    accepted, limit = np.zeros(rows.shape[1]), math.inf
+def _twins(points: Floats) -> Integers:
+    """(n, 2) rows that hold the same point."""
+    unpaired: dict[bytes, int] = {}
+    pairs = []
+    for row, key in enumerate(map(np.ndarray.tobytes, points)):
+        if key in unpaired:
+            pairs.append((unpaired.pop(key), row))
+        else:
+            unpaired[key] = row
+    return np.array(pairs, np.int64).reshape(-1, 2)
+
+
+def _agree(weights: Floats, twins: Integers) -> bool:
+    """Whether twins rank much closer together than other trials do."""
+    ordered = np.sort(weights)
+    ranks = ordered.searchsorted(weights) + ordered.searchsorted(weights, "right")
+    return bool(np.square(np.diff(ranks[twins])).mean() / 2 <= _LOUD * ranks.var())
+
+
+def _widest_fit(rows: Floats, losses: Floats) -> tuple[Floats, float]:
+    """Fit ever more of the rows, for as long as the residuals look like the same noise.
+
+    Returns the coefficients, and the residuals' spread as a share of the losses'.
+    """
+    accepted, limit = (np.zeros(rows.shape[1]), 1.0), math.inf
     for share in _WINDOWS:
         count = int(share * len(rows))
         freedom = count - rows.shape[1]
@@ -105,7 +155,7 @@ def _widest_fit(rows: Floats, losses: Floats) -> Floats:
             break
         if limit == math.inf:
             limit = variance * (1 + math.sqrt(2 / freedom))
-        accepted = coefficients
+        accepted = coefficients, math.sqrt(variance / (targets.var() or 1))
     return accepted
 
 

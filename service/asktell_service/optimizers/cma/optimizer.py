@@ -146,7 +146,7 @@ class Cma:
     def _draw(self, state: State, count: int, fleet: int = 0) -> Floats:
         drawn, peak = state.get(Counters)
         state.put(Counters(drawn + count, max(peak, fleet)))
-        return self._distribution.sample(state, drawn, count)
+        return (self._smoother or self._distribution).sample(state, drawn, count)
 
     def _rank(self, state: State, generation: Arrivals) -> Selection:
         if self._problem.shared_seeds:
@@ -182,11 +182,9 @@ class Cma:
 
     def _close(self, state: State, points: Floats, selection: Selection) -> bool:
         """Update the distribution with one generation. Returns whether the run goes on."""
-        self._distribution.update(state, points, selection)
+        (self._smoother or self._distribution).update(state, points, selection)
         run = restarts.follow(state.get(Run), selection)
         state.put(run)
-        if self._smoother:
-            self._smoother.follow(state, selection)
         reason = self._reason_to_end(state, run, len(points))
         if reason and self._smoother:
             self._smoother.retire(state, selection)
