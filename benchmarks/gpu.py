@@ -1,25 +1,33 @@
 """The CUDA kernels against PyTorch on the same card, and whole K-means jobs against the CPU.
 
+    python -m benchmarks.gpu [kernels] [kmeans] [job]
+
 Needs the `cuda` extra and a CUDA build of PyTorch. Times are by the wall clock until the card is
 idle, so argument checks, allocation and launches count: for calls in a row, and for one alone.
 """
 
+import sys
+import tempfile
+import time
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import NamedTuple
 
+import cupy
 import numpy as np
 import torch
 from torch.nn.functional import interpolate
 
+import asktell
 import asktell_kernels as kernels
-from asktell_kernels._device import gpu_pays
+from asktell_kernels._gpu_choice import gpu_pays
 from asktell_kernels._kmeans.api import open_rows
 from asktell_kernels._threads import thread_count
 from benchmarks import harness
 
 ROUNDS, IN_A_ROW = 10, 10
-JOBS = [(100_000, 8, 16), (1_000_000, 8, 16), (1_000_000, 32, 64), (10_000_000, 32, 64)]
+LARGE = (10_000_000, 32, 64)  # rows, columns, k
+TABLES = [(100_000, 8, 16), (1_000_000, 32, 64), (10_000_000, 8, 16), LARGE]
 
 
 class Race(NamedTuple):
@@ -116,29 +124,78 @@ def race_row(race: Race) -> list[object]:
     return [race.work, *times, f"{race.target}×", f"{alone[1] / alone[0]:.2f}×"]
 
 
-def job_row(rows: int, width: int, k: int) -> list[object]:
-    """k overlapping Gaussian clusters, from host memory to labels in host memory."""
+def race_kernels() -> None:
+    torch.manual_seed(0)
+    header = ["Work", "asktell, ms", "PyTorch, ms", "Speed-up", "Target", "Speed-up, one call"]
+    harness.print_table(header, map(race_row, races()))
+
+
+def blobs(rows: int, width: int, k: int) -> np.ndarray:
+    """k overlapping Gaussian clusters."""
     random = np.random.default_rng(0)
     x = random.standard_normal((rows, width), np.float32)
     x += random.standard_normal((k, width), np.float32)[random.integers(k, size=rows)]
-    jobs = {device: partial(kernels.kmeans, x, k, device=device) for device in ("cuda", "cpu")}
-    on_gpu, on_cpu = (job() for job in jobs.values())
-    equal = np.mean(on_gpu.labels == on_cpu.labels)
-    gpu, cpu = harness.race(jobs, rounds=2).values()
+    return x
+
+
+def kmeans_row(rows: int, width: int, k: int, gpu_mib: int = 0) -> list[object]:
+    """From host memory to labels in host memory, using at most `gpu_mib` of the card, if given."""
+    x, found, pool = blobs(rows, width, k), {}, cupy.get_default_memory_pool()
+
+    def run(device: str) -> None:
+        found[device] = kernels.kmeans(x, k, device=device)
+
+    pool.free_all_blocks()
+    pool.set_limit(gpu_mib << 20)
+    gpu, cpu = harness.race({name: partial(run, name) for name in ("cuda", "cpu")}, 1).values()
     auto = "cuda" if gpu_pays(rows, width, k) else "cpu"
-    times = [f"{gpu:.3g}", f"{cpu:.3g}", f"{cpu / gpu:.1f}×"]
-    return [f"{rows:,}×{width}, k={k}", on_gpu.iterations, *times, f"{equal:.4%}", auto]
+    pool.set_limit(0)
+    work = f"{rows:,}×{width}, k={k}" + f", in {gpu_mib} MiB of the card" * bool(gpu_mib)
+    times = [f"{gpu:.3g}", f"{cpu:.3g}", f"{cpu / gpu:.2g}×"]
+    equal = np.mean(found["cuda"].labels == found["cpu"].labels)
+    return [work, found["cuda"].iterations, *times, f"{equal:.4%}", auto]
 
 
-def main() -> None:
-    torch.manual_seed(0)
-    print(f"{torch.cuda.get_device_name()}, PyTorch {torch.__version__}; {harness.machine()}\n")
-    header = ["Work", "asktell, ms", "PyTorch, ms", "Speed-up", "Target", "Speed-up, one call"]
-    harness.print_table(header, map(race_row, races()))
+def race_kmeans() -> None:
     cpu = f"CPU ({thread_count()} threads), s"
-    header = ["Whole job", "Iterations", "GPU, s", cpu, "Speed-up", "Labels equal", "`auto`"]
-    harness.print_table(header, (job_row(*job) for job in JOBS))
+    header = ["`kmeans`", "Iterations", "GPU, s", cpu, "Speed-up", "Labels equal", "`auto`"]
+    cases = [*TABLES, (1_000_000, 32, 64, 100)]
+    harness.print_table(header, (kmeans_row(*case) for case in cases))
+
+
+def job_row(database: str, device: str, k: int) -> list[object]:
+    """The service's job with its defaults, on the stored dataset. Stages are seen by polling."""
+    began: dict[str, float] = {}
+    with asktell.local(database, device=device) as client:
+        started = time.perf_counter()
+        job = client._transport.call("POST", "/v1/clusterings", {"dataset": "large", "k": k})
+        found = client._wait(
+            job["name"], lambda stage, _: began.setdefault(stage, time.perf_counter())
+        )
+    whole = began["finished"] - started
+    fitting = began["describing"] - began.get("clustering", began["describing"])
+    times = [f"{whole:.1f}", f"{fitting:.1f}"]
+    return [device, found.result["device"], *times, f"{found.inertia:,.0f}"]
+
+
+def race_job() -> None:
+    x, k = blobs(*LARGE), LARGE[2]
+    title = "Job on {:,}×{}, k={}: `--device`".format(*LARGE)
+    header = [title, "Ran on", "Whole job, s", "K-means in it, s", "Inertia"]
+    with tempfile.TemporaryDirectory() as folder:
+        database = f"{folder}/asktell.db"
+        for device in ("cpu", "cuda"):  # to compile and load the kernels
+            with asktell.local(database, device=device) as client:
+                client.cluster(x[:100_000], k)
+        with asktell.local(database) as client:
+            started = time.perf_counter()
+            client._upload(x, {"name": "large"})
+            print(f"Storing the dataset took {time.perf_counter() - started:.0f} s.\n")
+        harness.print_table(header, (job_row(database, device, k) for device in ("auto", "cpu")))
 
 
 if __name__ == "__main__":
-    main()
+    parts = {"kernels": race_kernels, "kmeans": race_kmeans, "job": race_job}
+    print(f"{torch.cuda.get_device_name()}, PyTorch {torch.__version__}; {harness.machine()}\n")
+    for part in sys.argv[1:] or parts:
+        parts[part]()

@@ -1,4 +1,4 @@
-"""The hand-over from the public functions to the GPU. Nothing of CUDA loads until it is asked for."""
+"""The hand-over from the public functions to the GPU. CUDA loads only when it is asked for."""
 
 import functools
 import importlib
@@ -59,13 +59,10 @@ def gpu_problem() -> str | None:
         if importlib.util.find_spec(module) is None:
             return f"{package} is not installed (install asktell with its `cuda` extra)"
     try:
-        importlib.import_module("cupy").cuda.runtime.getDeviceCount()
+        capability = int(importlib.import_module("cupy").cuda.Device().compute_capability)
         importlib.import_module("numba.cuda.cudadrv.nvvm").NVVM()
     except Exception as error:  # the driver, the loader and the compiler each have their own
         return f"no working NVIDIA GPU was found ({' '.join(str(error).split())})"
+    if capability < 75:
+        return f"the GPU has compute capability {capability / 10}, and CUDA 13 needs 7.5"
     return None
-
-
-def gpu_pays(rows: int, columns: int, k: int, runs: int = 1) -> bool:
-    """Whether `runs` runs of K-means on a table in host memory end sooner on the GPU."""
-    return runs * rows * columns * k >= 10**9 and gpu_problem() is None

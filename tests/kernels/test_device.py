@@ -25,8 +25,8 @@ def test_cuda_kernels_match_the_cpu_under_the_simulator():
 
 def test_without_a_gpu_cuda_says_why_and_auto_chooses_the_cpu():
     script = (
-        "from asktell_kernels import _device, softmax\n"
-        "print(_device.gpu_pays(10**8, 32, 64), softmax([0.0, 0.0]))\n"
+        "from asktell_kernels import _gpu_choice, softmax\n"
+        "print(_gpu_choice.gpu_pays(10**8, 32, 64), softmax([0.0, 0.0]))\n"
         "softmax([0.0], device='cuda')"
     )
     done = python("-c", script, CUDA_VISIBLE_DEVICES="", NUMBA_ENABLE_CUDASIM="0")

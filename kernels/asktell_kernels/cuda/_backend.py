@@ -14,7 +14,7 @@ BLOCK, WARP = backend.BLOCK, backend.WARP
 
 # On the host
 launch, view, upload, download = backend.launch, backend.view, backend.upload, backend.download
-resident_blocks, free_bytes = backend.resident_blocks, backend.free_bytes
+resident_blocks, free_bytes, release = backend.resident_blocks, backend.free_bytes, backend.release
 
 # Inside kernels
 cuda = backend.cuda

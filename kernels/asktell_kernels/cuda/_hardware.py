@@ -5,9 +5,11 @@ from collections.abc import Callable
 from typing import Any
 
 import cupy
+import cupyx
 import numpy as np
 from numba import cuda
 
+from asktell_kernels._threads import run_spans
 from asktell_kernels.cuda._build import RESIDENT, load_kernel
 from asktell_kernels.cuda._intrinsics import (
     BLOCK,
@@ -26,18 +28,12 @@ from asktell_kernels.cuda._intrinsics import (
 )
 
 __all__ = [
-    *(
-        "BLOCK",
-        "WARP",
-        "atomic_add",
-        "atomic_max",
-        "atomic_min",
-        "cuda",
-        "device_function",
-        "exchange",
-    ),
-    *("load", "load4", "prefetch", "shared_array", "shuffle", "store"),
-]
+    "BLOCK", "WARP", "atomic_add", "atomic_max", "atomic_min", "cuda", "device_function",
+    "exchange", "load", "load4", "prefetch", "shared_array", "shuffle", "store",
+]  # fmt: skip
+
+_STAGE_BYTES = 1 << 22
+_STAGING_THREADS = 8
 
 xp = cupy
 
@@ -70,9 +66,28 @@ def view(array: Any, name: str) -> Any:
 
 def upload(array: np.ndarray) -> Any:
     # cupy.asarray would first copy it all to page-locked memory, which costs more than it saves.
-    copy = cupy.empty(array.shape, array.dtype)
-    copy.set(np.asarray(array, order="C"))
+    array, copy = np.asarray(array, order="C"), cupy.empty(array.shape, array.dtype)
+    if array.nbytes < 2 * _STAGE_BYTES:
+        copy.set(array)
+    else:
+        _upload_staged(array.reshape(-1).view(np.uint8), copy.data)
     return copy
+
+
+def _upload_staged(source: np.ndarray, target: Any) -> None:
+    """The driver stages pageable memory on one thread, which cannot keep the bus busy."""
+    stream = cupy.cuda.get_current_stream()
+
+    def send(start: int, stop: int) -> None:
+        with cupy.cuda.Device(target.device_id):
+            stage = cupyx.empty_pinned(_STAGE_BYTES, np.uint8)
+            for first in range(start, stop, _STAGE_BYTES):
+                size = min(_STAGE_BYTES, stop - first)
+                stage[:size] = source[first : first + size]
+                (target + first).copy_from_host_async(stage.ctypes.data, size, stream)
+                stream.synchronize()
+
+    run_spans(send, source.size, max(_STAGE_BYTES, source.size // _STAGING_THREADS + 1))
 
 
 def download(array: Any) -> np.ndarray:
@@ -89,3 +104,7 @@ def free_bytes() -> int:
     free = cupy.cuda.runtime.memGetInfo()[0] + pool.free_bytes()
     limit = pool.get_limit()  # CUPY_GPU_MEMORY_LIMIT, or 0
     return min(free, limit - pool.used_bytes()) if limit else free
+
+
+def release() -> None:
+    cupy.get_default_memory_pool().free_all_blocks()

@@ -47,7 +47,7 @@ def resample(
 
 def _run(x: Any, out: Any, axes: int, mode: Mode, align_corners: bool, post: Any) -> None:
     before, after = three_axes(x.shape[-axes:]), three_axes(out.shape[-axes:])
-    real = working_dtype(x.dtype, out.dtype)
+    real: Any = working_dtype(x.dtype, out.dtype)
     tables = _taps if sum(after) <= _KEPT_TAPS else _taps.__wrapped__
     lower, upper, fractions = tables(before, after, mode, align_corners, real, str(out.device))
     if mode == "nearest" and not post and x.dtype == out.dtype:
@@ -55,7 +55,7 @@ def _run(x: Any, out: Any, axes: int, mode: Mode, align_corners: bool, post: Any
         kernel = _resampler(x.dtype.type, 0, False, None)
     else:
         x = x.view(np.uint8) if x.dtype == bool else x
-        whole = out.dtype.type if out.dtype.kind != "f" else None
+        whole: Any = out.dtype.type if out.dtype.kind != "f" else None
         kernel = _resampler(real.type, axes if mode == "linear" else 0, bool(post), whole)
     items = out.size // math.prod(after)
     blocks = ceil_div(ceil_div(items, _BATCH) * math.prod(after), BLOCK)
@@ -110,7 +110,7 @@ def _resampler(real: Any, blended: int, stepped: bool, whole: Any) -> Callable[.
 
 
 @device_function
-def _tap(taps: Any, fractions: Any, index: int, stride: int) -> tuple[int, int, Any]:
+def _tap(taps: Any, fractions: Any, index: int, stride: int) -> tuple[Any, Any, Any]:
     """The offsets of an output's two inputs along an axis, and the second one's share."""
     return np.int64(taps[0][index]) * stride, np.int64(taps[1][index]) * stride, fractions[index]
 

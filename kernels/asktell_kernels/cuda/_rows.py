@@ -66,7 +66,7 @@ def _mover(move: Move, lanes: int, element: Any) -> Callable[..., None]:
         i = cuda.blockIdx.x * (BLOCK // lanes) + cuda.threadIdx.x // lanes
         if i >= count:
             return
-        chosen = np.int64(ids[i])
+        chosen: Any = np.int64(ids[i])
         padding = chosen < 0
         if padding and not copies:
             return

@@ -89,6 +89,10 @@ def free_bytes() -> int:
     return 2**30
 
 
+def release() -> None:
+    """Return to the driver the memory that freed arrays have left in the pool."""
+
+
 def device_function(function: Callable[..., Any]) -> Any:
     """Compile a helper into the kernels that call it."""
     return function

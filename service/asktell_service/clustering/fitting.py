@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from asktell_kernels._device import gpu_pays
+from asktell_kernels._gpu_choice import gpu_pays
 from asktell_kernels._kmeans.api import open_rows
 from asktell_kernels._kmeans.fit import Clustering, Options, fit
 from asktell_kernels._kmeans.rows import Rows
@@ -131,7 +131,8 @@ class Fitting(NamedTuple):
             return "dask"
         if self.service.settings.device != "auto":
             return self.service.settings.device
-        return "cuda" if gpu_pays(*self._shape, k, self._restarts(k)) else "cpu"
+        itemsize = np.dtype(self.prepared.features.dtype).itemsize
+        return "cuda" if gpu_pays(*self._shape, k, self._restarts(k), itemsize) else "cpu"
 
     @contextlib.contextmanager
     def _open(self, matrix: np.ndarray | None, device: Device) -> Iterator[Rows]:

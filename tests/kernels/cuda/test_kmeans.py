@@ -3,10 +3,12 @@ import pytest
 
 from asktell_kernels import kmeans
 from asktell_kernels._device import is_on_gpu
+from asktell_kernels._gpu_choice import gpu_pays
 from asktell_kernels._kmeans.api import open_rows
+from asktell_kernels._threads import use_threads
 from asktell_kernels.cuda._kmeans import rows, step
 from tests.support.arrays import noise
-from tests.support.gpu import sized, to_gpu, to_host
+from tests.support.gpu import SIMULATED, sized, to_gpu, to_host
 
 ROWS, WIDTH, K = sized((18, 2, 3), (300_001, 13, 20))
 
@@ -94,8 +96,35 @@ def test_rows_that_do_not_fit_go_through_in_chunks(monkeypatch):
     monkeypatch.setattr(rows, "free_bytes", lambda: sized(7 * x.nbytes, x.nbytes))
     monkeypatch.setattr(rows, "_CHUNKS_THAT_FIT", sized(1, 8))
     monkeypatch.setattr(rows, "_CHUNKS_KEPT", sized(1, 5))
-    assert {is_on_gpu(chunk.x) for chunk in open_rows(x, "cuda")._chunks} == {True, False}
+    opened = open_rows(x, "cuda")
+    assert {is_on_gpu(chunk.x) for chunk in opened._chunks} == {True, False}
     assert_same(kmeans(x, K, **options, device="cuda"), kmeans(x, K, **options))
+
+
+@pytest.mark.parametrize(
+    ("table", "free", "pays"),
+    [
+        ((10_000_000, 32, 64), 2**33, True),
+        ((10_000, 8, 16), 2**33, False),
+        ((10_000_000, 32, 64), 2**28, False),  # every pass would wait for the upload
+    ],
+)
+def test_auto_takes_the_gpu_only_where_it_gains_more_than_the_transfers_cost(
+    table, free, pays, monkeypatch
+):
+    monkeypatch.setattr(rows, "free_bytes", lambda: free)
+    with use_threads(16):
+        assert gpu_pays(*table) is pays
+
+
+if not SIMULATED:  # the simulator has no pool
+
+    def test_a_run_from_host_memory_gives_the_gpus_memory_back():
+        x, pool = blobs(), rows.xp.get_default_memory_pool()
+        pool.free_all_blocks()
+        before = pool.total_bytes()
+        kmeans(x, K, max_iterations=1, device="cuda")
+        assert pool.total_bytes() <= before
 
 
 def test_empty_clusters_move_to_far_rows_or_go():

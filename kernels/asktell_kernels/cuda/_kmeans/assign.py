@@ -58,9 +58,9 @@ def make_screen(centers: Floats) -> Floats:
 
 @functools.cache
 def assign(real: Any, tiling: Tiling, metric: int, shared: bool) -> Callable[..., None]:
-    """`counts` is (copies, k + 1), the last for changed labels. `tally` is (copies, k, width) float64
-    sums, or for MANHATTAN (copies, 2, k, width) corners of boxes. float32 rows are summed as they
-    are; float64 rows have no digits to spare, so their centres are taken off first.
+    """`counts` is (copies, k + 1), the last for changed labels. `tally` is (copies, k, width)
+    float64 sums, or for MANHATTAN (copies, 2, k, width) corners of boxes. float32 rows are summed
+    as they are; float64 rows have no digits to spare, so their centres are taken off first.
 
     PRODUCT takes half the arithmetic of SQUARED, but rounds more. It leaves alone the rows whose
     best two centres are too close to call, and marks them in `doubts`.
@@ -156,8 +156,8 @@ def _tally_tile(
                 labels[i] = found[top + line + i * step] if i * step < tiling.rows else -1
                 values[i] = x[source + i * step * width if labels[i] >= 0 else 0]
             for i in range(_AHEAD):
-                entry = np.uint32(labels[i]) * np.uint32(width)
                 if labels[i] >= 0:
+                    entry = np.uint32(labels[i]) * np.uint32(width)
                     _tally(
                         kind, tally, copy, np.int64(entry) + column, k * width, values[i], centers
                     )

@@ -1,5 +1,6 @@
 """Rows on the GPU, for the K-means driver. Rows that do not fit go through in chunks."""
 
+import weakref
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -10,7 +11,7 @@ from asktell_kernels._device import is_on_gpu
 from asktell_kernels._kmeans.checks import checked_rows, table_type, within_range
 from asktell_kernels._kmeans.rows import Floats, Method, Tally
 from asktell_kernels.cuda._arrays import ceil_div, on_gpu, write_back
-from asktell_kernels.cuda._backend import BLOCK, download, free_bytes, launch, upload, xp
+from asktell_kernels.cuda._backend import BLOCK, download, free_bytes, launch, release, upload, xp
 from asktell_kernels.cuda._kmeans import passes
 from asktell_kernels.cuda._kmeans.step import Step, copies_of
 from asktell_kernels.cuda._kmeans.tiles import tiling_for
@@ -43,7 +44,10 @@ class GpuRows:
         self._x = x
         self.shape: tuple[int, int] = x.shape
         self.dtype: np.dtype[Any] = x.dtype
+        self._real: Any = x.dtype.type
         self._chunks = _split(x)
+        if not is_on_gpu(x):
+            weakref.finalize(self, _give_back, self._chunks).atexit = False
 
     def take(self, indices: NDArray[np.int64]) -> Floats:
         return download(self._x[upload(indices)]) if is_on_gpu(self._x) else self._x[indices]
@@ -65,7 +69,7 @@ class GpuRows:
 
     def utilities(self, centers: Floats) -> NDArray[np.float64]:
         k, uploaded, tiling = len(centers), upload(centers), tiling_for(self.dtype, *centers.shape)
-        kernel, totals = passes.utilities(self.dtype.type, tiling), xp.zeros((copies_of(k), k))
+        kernel, totals = passes.utilities(self._real, tiling), xp.zeros((copies_of(k), k))
         for _, x, _, _ in self._visit():
             blocks = ceil_div(len(x), tiling.rows)
             launch(kernel, blocks, x, uploaded, (*x.shape, k), totals, len(totals))
@@ -117,7 +121,7 @@ class GpuRows:
         for _, x, _, distances in self._visit():
             totals = xp.empty((ceil_div(len(x), tiling.rows), k))
             arguments = (x, uploaded, (*x.shape, k), distances, totals, int(keep))
-            launch(passes.lower(self.dtype.type, tiling), len(totals), *arguments)
+            launch(passes.lower(self._real, tiling), len(totals), *arguments)
             costs += download(totals.sum(axis=0))
         return costs
 
@@ -133,10 +137,25 @@ class GpuRows:
             write_back(chunk.distances, visitor.distances)
 
 
+def passing_share(rows: int, width: int, itemsize: int) -> float:
+    """The share of a table in host memory that each pass would have to upload anew."""
+    return max(0, 1 - _CHUNKS_KEPT * _chunk_rows(rows, width, itemsize) / rows)
+
+
+def _chunk_rows(rows: int, width: int, itemsize: int) -> int:
+    fitting = int(_USABLE * free_bytes()) // ((width + 1) * itemsize + _SCRATCH_BYTES)
+    return rows if rows <= fitting else max(1, fitting // _CHUNKS_THAT_FIT)
+
+
+def _give_back(chunks: list[Chunk]) -> None:
+    """An idle server must not keep the memory of its largest job from other processes."""
+    chunks.clear()
+    release()
+
+
 def _split(x: Any) -> list[Chunk]:
     """One chunk on the GPU if that fits. Else many, of which only the first few stay there."""
-    fitting = int(_USABLE * free_bytes()) // ((x.shape[1] + 1) * x.itemsize + _SCRATCH_BYTES)
-    size = len(x) if is_on_gpu(x) or len(x) <= fitting else max(1, fitting // _CHUNKS_THAT_FIT)
+    size = len(x) if is_on_gpu(x) else _chunk_rows(len(x), x.shape[1], x.itemsize)
     chunks = []
     for first in range(0, len(x), size):
         rows, library = x[first : first + size], np
