@@ -20,6 +20,14 @@ def test_the_acrobot_controller_swings_up_in_fresh_episodes(server):
     assert tune(Client(server.url), unique(), seed=0, workers=1) > -110
 
 
+@pytest.mark.slow
+def test_the_hunter_learns_to_hit_and_is_exported(server, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    train = runpy.run_path(str(EXAMPLES / "hunter.py"))["train"]
+    assert train(Client(server.url), unique(), seed=0, workers=1) > 25  # untrained: under 10
+    assert {path.name for path in tmp_path.iterdir()} == {"hunter.json", "hunter.onnx"}
+
+
 def test_the_shell_script_is_tuned_with_no_server_by_the_command_in_its_file(tmp_path):
     shutil.copytree(EXAMPLES / "shell", tmp_path, dirs_exist_ok=True)
     arguments = re.search("asktell (run .*)", (tmp_path / "jump.toml").read_text())[1].split()
