@@ -1,6 +1,7 @@
 """Rows in this machine's memory. Beside them it keeps a label and one float a row."""
 
 import math
+import threading
 from collections.abc import Callable
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -12,11 +13,11 @@ from asktell_kernels._kmeans import passes
 from asktell_kernels._kmeans.lanes import LANE_BYTES, aligned
 from asktell_kernels._kmeans.passes import Bounds, Partials
 from asktell_kernels._kmeans.rows import Floats, Method, Tally
-from asktell_kernels._kmeans.screen import make_screen, screen_pays
+from asktell_kernels._kmeans.screen import make_screen, screen_pays, with_workspace
 from asktell_kernels._kmeans.tiles import BLOCK, Scratch
-from asktell_kernels._threads import run_queue, run_spans
+from asktell_kernels._threads import run_queue
 
-_MOST_PARTS = 128
+_MOST_PARTS = 64
 _WORK_PER_THREAD = 1 << 18  # numbers read; for fewer, waking a thread costs more than it saves
 
 
@@ -42,6 +43,7 @@ class CpuRows:
         self._last: _Assignment | None = None  # what the slack refers to
         self._partial_sums = np.zeros((0, 0, 0))  # kept at zero: fresh pages cost more than a pass
         self._part_totals = np.zeros(0)  # of the distances, for `draw`
+        self._local = threading.local()
 
     def take(self, indices: NDArray[np.int64]) -> Floats:
         return self._x[indices]
@@ -115,16 +117,16 @@ class CpuRows:
         margin = (width + 8) * np.finfo(self.dtype).eps
         drift = _drift(last, centers) if last else np.full(self._labels.max() + 1, np.inf)
         bounds = Bounds(
-            self._values, (drift * (1 + margin)).astype(self.dtype), 1 - margin, 1 + margin
+            self._tiled, (drift * (1 + margin)).astype(self.dtype), 1 - margin, 1 + margin
         )
         changed = np.zeros(self._part_count(k), np.int64)
-        origin = self._middle if not boxes and screen_pays(width, k) else None
+        screen = make_screen(centers, self._middle) if not boxes and screen_pays(width, k) else None
         given = (self._x, _padded(centers), boxes, bounds)
         written = (self._labels, changed, last is not None and not boxes, partials)
 
         def work(queue: np.ndarray, size: int) -> None:
-            screen = None if origin is None else make_screen(centers, origin)
-            passes.relabel(queue, size, self._scratch(), screen, *given, *written)
+            own = screen and with_workspace(screen)
+            passes.relabel(queue, size, self._scratch(), own, *given, *written)
 
         self._run(work, k)
         return int(changed.sum())
@@ -175,9 +177,12 @@ class CpuRows:
         return lambda queue, size, *args: loop(queue, size, self._scratch(), *args)
 
     def _scratch(self) -> Scratch:
-        ids, starts = np.empty(BLOCK, np.intp), np.zeros(BLOCK + 2 * self._lanes, np.intp)
-        tile = aligned((self.shape[1], self._lanes), self.dtype)
-        return Scratch(ids, starts, tile, *aligned((3, BLOCK), self.dtype))
+        """The calling thread's. It is kept, as threads that allocate queue for the GIL."""
+        if not hasattr(self._local, "scratch"):
+            ids, starts = np.empty(BLOCK, np.intp), np.zeros(BLOCK + 2 * self._lanes, np.intp)
+            tile = aligned((self.shape[1], self._lanes), self.dtype)
+            self._local.scratch = Scratch(ids, starts, tile, *aligned((3, BLOCK), self.dtype))
+        return self._local.scratch
 
 
 def locate(weights: Floats, target: float) -> tuple[int, float]:
@@ -201,22 +206,15 @@ def _drift(last: _Assignment, centers: Floats) -> NDArray[np.float64]:
     moves = np.linalg.norm(steps, 1 if last.method == "boxes" else 2, axis=1)
     farthest = moves.argmax()
     others = np.full_like(moves, moves[farthest])
-    others[farthest] = np.delete(moves, farthest).max(initial=0)
+    others[farthest] = np.sort(moves)[-2] if len(moves) > 1 else 0
     # Squares underflow at distances below the last term, so no slack that small is trusted.
     return moves + others + math.sqrt(centers.shape[1] * np.finfo(centers.dtype).tiny)
 
 
 def _drained(changed: int, partials: Partials) -> Tally:
     """Add up the parts, in order, and leave their sums at zero."""
-    (k, width), parts = partials.anchors.shape, partials.sums.reshape(len(partials.sums), -1)
-    total = np.empty(parts.shape[1])
-
-    def drain(start: int, stop: int) -> None:
-        parts[:, start:stop].sum(axis=0, out=total[start:stop])
-        parts[:, start:stop] = 0
-
-    run_spans(drain, total.size, _round_up(_WORK_PER_THREAD // 4 // len(parts), 8))
-    sums = total.reshape(k, -1)
+    width, sums = partials.anchors.shape[1], partials.sums.sum(axis=0)
+    partials.sums.fill(0)
     if width > 4 and width % 4:  # the last four slots repeat some columns
         sums = np.hstack([sums[:, :-4], sums[:, -(width % 4) :]])
     return Tally(changed, partials.counts.sum(axis=0), sums[:, :width])

@@ -29,9 +29,9 @@ helper = numba.njit(error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapp
 _I16, _I32 = ir.IntType(16), ir.IntType(32)
 
 
-def aligned(shape: tuple[int, ...], dtype: Any) -> np.ndarray:
-    """Zeros that start on a cache line: a vector that straddles two loads at half the speed."""
-    memory = np.zeros(math.prod(shape) * np.dtype(dtype).itemsize + 64, np.uint8)
+def aligned(shape: tuple[int, ...], dtype: Any, allocate: Callable[..., Any] = np.zeros) -> Any:
+    """An array that starts on a cache line: a vector that straddles two loads at half speed."""
+    memory = allocate(math.prod(shape) * np.dtype(dtype).itemsize + 64, np.uint8)
     return np.ndarray(shape, dtype, memory.data, -memory.ctypes.data % 64)
 
 
@@ -85,6 +85,12 @@ def _lanes_at(context: Any, builder: Any, kind: Any, args: Any, count: int) -> A
     """For args (array, index): a pointer to a matrix's row, or into a vector."""
     index = builder.mul(args[1], args[1].type(count if kind.ndim == 2 else 1))
     return flat_address(context, builder, kind, args[0], index, count)
+
+
+@intrinsic
+def item_bytes(typing: Any, array: Any) -> Any:
+    """`array.itemsize`, as a constant that loops can be unrolled by."""
+    return types.intp(array), _emitting(lambda *_: cgutils.intp_t(array.dtype.bitwidth // 8))
 
 
 @intrinsic
@@ -151,12 +157,14 @@ def if_less(typing: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
 
 
 @intrinsic
-def any_less(typing: Any, a: Any, b: Any) -> Any:
+def where_less(typing: Any, a: Any, b: Any) -> Any:
+    """One bit for each lane, the first lane's lowest: set where a < b."""
+
     def emit(builder: Any, *args: Any) -> Any:
         mask = builder.bitcast(builder.fcmp_ordered("<", *args), ir.IntType(a.count))
-        return builder.icmp_unsigned("!=", mask, mask.type(0))
+        return builder.zext(mask, ir.IntType(64))
 
-    return types.boolean(a, a), _emitting(emit)
+    return types.uint64(a, a), _emitting(emit)
 
 
 @intrinsic

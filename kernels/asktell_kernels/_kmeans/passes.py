@@ -7,10 +7,20 @@ shared out without the GIL, and the results do not depend on which thread took w
 from typing import Any, NamedTuple
 
 import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
 
 from asktell_kernels._compile import exact_kernel, kernel
-from asktell_kernels._kmeans.lanes import add_to, helper, if_less, load, store
-from asktell_kernels._kmeans.quads import add_quad
+from asktell_kernels._kmeans.lanes import (
+    add_to,
+    helper,
+    if_less,
+    load,
+    magnitude,
+    splat,
+    store,
+    where_less,
+)
+from asktell_kernels._kmeans.quads import add_quad, scatter
 from asktell_kernels._kmeans.screen import screened_search
 from asktell_kernels._kmeans.tiles import (
     BLOCK,
@@ -28,7 +38,7 @@ from asktell_kernels._threads import claim
 class Bounds(NamedTuple):
     """What spares most rows a search: Hamerly's two bounds (2010), kept as their difference."""
 
-    slack: Any  # (rows,) at least how much farther a row's second centre is than its own
+    slack: Any  # (rows, to a whole tile) the least by which a second centre is farther
     drift: Any  # (k,) by label, the most slack that the centres' last moves can have cost
     low: Any  # just under 1, and
     high: Any  # just over 1: the factors that outweigh a distance's rounding
@@ -70,47 +80,83 @@ def relabel(
         if first >= last:
             return
         for start in range(first, last, BLOCK):
-            count = _list_doubtful(start, min(start + BLOCK, last), labels, bounds, scratch.ids)
+            count = _list_doubtful(start, min(start + BLOCK, last), labels, bounds, scratch)
             if screen is None:
                 search(x, count, centers, manhattan, scratch)
             else:
                 screened_search(x, count, centers, screen, scratch)
-            moved = _record(count, scratch, bounds, labels)
-            changed[part] += moved
-            for place in range(moved if follow else 0):
-                i, old = scratch.ids[place], np.int32(scratch.labels[place])
-                _add_row(x[i], old, -1.0, part, partials)
-                _add_row(x[i], labels[i], 1.0, part, partials)
+            changed[part] += _record(x, count, scratch, bounds, labels, follow, part, partials)
+
+
+# In the next two, few loads follow a store whose place depends on data. Where speculative store
+# bypass is off, as in many virtual machines, each such load waits for that place.
 
 
 @helper
-def _list_doubtful(start: int, stop: int, labels: Any, bounds: Bounds, ids: Any) -> int:
+def _list_doubtful(start: int, stop: int, labels: Any, bounds: Bounds, scratch: Scratch) -> int:
     slack, drift, low, _ = bounds
-    count = np.uintp(0)
     for i in range(np.uintp(start), np.uintp(stop)):
-        left = slack[i] * low - drift[np.uint32(labels[i])]
-        slack[i], ids[count] = left, i
-        count += np.uintp(not left > 0)
-    return np.intp(count)
+        slack[i] = slack[i] * low - drift[np.uint32(labels[i])]
+    count, lanes = 0, scratch.tile.shape[1]
+    for first in range(start, stop, 64):
+        sure = np.uint64(0)
+        for lane in range(0, min(64, stop - first), lanes):
+            left = load(slack, first + lane)
+            sure |= where_less(splat(0, left), left) << np.uint64(lane)
+        doubtful = ~sure & _first_bits(stop - first)
+        while doubtful:
+            scratch.ids[np.uintp(count)] = first + np.intp(trailing_zeros(doubtful))
+            doubtful &= doubtful - np.uint64(1)
+            count += 1
+    return count
 
 
 @helper
-def _record(count: int, scratch: Scratch, bounds: Bounds, labels: Any) -> int:
-    """Keep what a search found. Scratch is left listing the rows that moved, with old labels."""
-    ids, _, _, found, near, far = scratch
+def _record(
+    x: Any,
+    count: int,
+    scratch: Scratch,
+    bounds: Bounds,
+    labels: Any,
+    follow: bool,
+    part: int,
+    partials: Partials,
+) -> int:
+    """Keep what a search found, and return how many rows moved."""
+    ids, _, tile, found, near, far = scratch
     slack, _, low, high = bounds
-    moved = np.uintp(0)
+    moved, lanes = 0, tile.shape[1]
+    for first in range(0, count, lanes):
+        second, least = load(far, first), load(near, first)
+        scatter(slack, ids, first, 0, second * splat(low, least) - least * splat(high, least))
+    before = near
     for place in range(count):
-        i, new = np.uintp(ids[place]), np.int32(found[place])
-        old = labels[i]
-        labels[i], slack[i] = new, far[place] * low - near[place] * high
-        ids[moved], found[moved] = i, old
-        moved += np.uintp(new != old)
-    return np.intp(moved)
+        before[place] = labels[np.uintp(ids[place])]
+    for first in range(0, count, 64):
+        moves = np.uint64(0)
+        for lane in range(0, 64, lanes):
+            step = magnitude(load(found, first + lane) - load(before, first + lane))
+            moves |= where_less(splat(0, step), step) << np.uint64(lane)
+        moves &= _first_bits(count - first)
+        while moves:
+            at = np.uintp(first) + trailing_zeros(moves)
+            moves &= moves - np.uint64(1)
+            i, old, new = np.uintp(ids[at]), np.int32(before[at]), np.int32(found[at])
+            labels[i] = new
+            moved += 1
+            if follow:
+                _add_row(x[i], old, -1.0, part, partials)
+                _add_row(x[i], new, 1.0, part, partials)
+    return moved
 
 
 @scalar
-def _add_row(row: Any, label: int, sign: float, part: int, partials: Partials) -> None:
+def _first_bits(count: int) -> Any:
+    return ~np.uint64(0) >> np.uint64(max(64 - count, 0))
+
+
+@scalar
+def _add_row(row: Any, label: Any, sign: float, part: int, partials: Partials) -> None:
     j, width = np.uint32(label), len(row)
     partials.counts[part, j] += int(sign)
     total, anchor = partials.sums[part, j], partials.anchors[j]
@@ -198,7 +244,7 @@ def try_centers(
             for t in range(lay_out(_list_all(start, last, scratch.ids), scratch)):
                 fill_tile(x, starts, t * lanes, tile)
                 for line in range(x.shape[1] * x.itemsize // 64 + 1):
-                    fetch_ahead(x, starts, t * lanes, lanes, line)
+                    fetch_ahead(x, starts, t * lanes, line)
                 old = load(distances, start + t * lanes)
                 for group in range(len(candidates) // 4):
                     a, b, c, d = four_squared(tile, candidates, 4 * group)

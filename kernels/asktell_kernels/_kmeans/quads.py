@@ -2,9 +2,7 @@
 
 from typing import Any
 
-from llvmlite import ir
 from numba import types
-from numba.core import cgutils
 from numba.extending import intrinsic
 
 from asktell_kernels._kmeans.lanes import LANE_BYTES, Lanes, flat_address, repeat
@@ -68,6 +66,17 @@ def gather(typing: Any, x: Any, starts: Any, first: Any, column: Any) -> Any:
     ), emit
 
 
+@intrinsic
+def scatter(typing: Any, x: Any, starts: Any, first: Any, column: Any, values: Any) -> Any:
+    """The reverse of `gather`. It reads all the starts before it writes."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        for lane, pointer in enumerate(_tile_pointers(context, builder, signature, args, 1)):
+            builder.store(shuffle(builder, args[4], args[4], [lane]), pointer, align=1)
+
+    return types.none(x, starts, types.intp, types.intp, values), emit
+
+
 def _join(builder: Any, vectors: list[Any]) -> Any:
     if len(vectors) == 1:
         return vectors[0]
@@ -93,18 +102,3 @@ def add_quad(
         builder.store(builder.fadd(builder.load(target, align=1), step), target, align=1)
 
     return types.none(total, types.intp, row, center, types.intp, types.float64), emit
-
-
-@intrinsic
-def prefetch(typing: Any, x: Any, starts: Any, first: Any, line: Any) -> Any:
-    """Start to bring the `line`th 64 bytes of each of a tile's rows into the cache."""
-
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        flags = [cgutils.int32_t(flag) for flag in (0, 3, 1)]  # to read, to keep, data
-        declaration = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *[cgutils.int32_t] * 3])
-        function = cgutils.get_or_insert_function(builder.module, declaration, "llvm.prefetch.p0")
-        column = builder.mul(args[3], args[3].type(512 // x.dtype.bitwidth))
-        for pointer in _tile_pointers(context, builder, signature, [*args[:3], column], 1):
-            builder.call(function, [builder.bitcast(pointer, cgutils.voidptr_t), *flags])
-
-    return types.none(x, starts, types.intp, types.intp), emit

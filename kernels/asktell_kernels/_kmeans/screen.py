@@ -17,7 +17,6 @@ from asktell_kernels._kmeans.lanes import (
     LANE_BYTES,
     add_products,
     aligned,
-    any_less,
     fma,
     helper,
     if_less,
@@ -28,6 +27,7 @@ from asktell_kernels._kmeans.lanes import (
     splat,
     store,
     to_floats,
+    where_less,
 )
 from asktell_kernels._kmeans.tiles import (
     Scratch,
@@ -52,8 +52,8 @@ class Screen(NamedTuple):
     squares: Any  # (centres,) |c|², rounded down by the margin
     error: int  # of an integer dot product, at most
     margin: float  # for all float rounding, relative to |x|² + |c|²
-    pairs: Any  # (⌈width / 2⌉, lanes) int32: a tile in int16
-    scores: Any  # (centres, lanes)
+    pairs: Any = None  # (⌈width / 2⌉, lanes) int32: a tile in int16
+    scores: Any = None  # (centres, lanes)
 
 
 def screen_pays(width: int, k: int) -> bool:
@@ -70,12 +70,16 @@ def make_screen(centers: NDArray[Any], origin: NDArray[Any]) -> Screen:
     _encode_centers(centers, origin, margin, codes, factors, squares)
     # Each vector is off by at most √width / 2, and a little more from the float that was rounded.
     error = math.ceil(1.02 * _LENGTH * math.sqrt(width) + width)
-    lanes = LANE_BYTES // centers.itemsize
-    pairs, scores = (
-        aligned(((width + 1) // 2, lanes), np.int32),
-        aligned((padded, lanes), centers.dtype),
+    return Screen(origin, codes.view(np.int32), factors, squares, error, margin)
+
+
+def with_workspace(screen: Screen) -> Screen:
+    (centers, pairs), dtype = screen.codes.shape, screen.origin.dtype
+    lanes = LANE_BYTES // dtype.itemsize
+    return screen._replace(
+        pairs=aligned((pairs, lanes), np.int32, np.empty),
+        scores=aligned((centers, lanes), dtype, np.empty),
     )
-    return Screen(origin, codes.view(np.int32), factors, squares, error, margin, pairs, scores)
 
 
 @exact_kernel
@@ -140,7 +144,7 @@ def _rank_tile(x: Any, starts: Any, first: int, length: Any, screen: Screen) -> 
     least = second = splat(np.inf, length)
     start = splat(error, pack(label, label))
     for group in range(len(codes) // 4):
-        fetch_ahead(x, starts, first, pairs.shape[1], group)
+        fetch_ahead(x, starts, first, group)
         j = 4 * group
         a, b, c, d = _four_products(pairs, codes, j, start)
         four = (
@@ -168,7 +172,7 @@ def screened_search(x: Any, count: int, centers: Any, screen: Screen, scratch: S
         rounding = splat(-2 * error, zero) * length * pick(factors, label)
         limit = least + fma(splat(3 * margin, zero), pick(squares, label) + square, rounding)
         store(labels, first, label)
-        if any_less(second, limit):
+        if where_less(second, limit):
             store(near, first, limit)
             store(far, first, second)
             for place in range(first, first + tile.shape[1]):

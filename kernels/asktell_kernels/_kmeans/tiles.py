@@ -8,8 +8,20 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from asktell_kernels._kmeans.lanes import fma, helper, if_less, load, magnitude, root, splat, store
-from asktell_kernels._kmeans.quads import gather, prefetch, transpose_quad
+from asktell_kernels._cache_lines import LINE_BYTES, prefetch
+from asktell_kernels._kmeans.lanes import (
+    LANE_BYTES,
+    fma,
+    helper,
+    if_less,
+    item_bytes,
+    load,
+    magnitude,
+    root,
+    splat,
+    store,
+)
+from asktell_kernels._kmeans.quads import gather, transpose_quad
 from asktell_kernels._scalar import scalar
 
 BLOCK = 1024  # rows that are listed, searched and recorded together
@@ -30,12 +42,15 @@ class Scratch(NamedTuple):
 def lay_out(count: int, scratch: Scratch) -> int:
     """Prepare the first `count` ids for `fill_tile`, and return the number of tiles.
 
-    The last tile's spare lanes keep earlier starts, so they compute on some row or other.
+    The last tile's spare lanes repeat the last row.
     """
     width, lanes = scratch.tile.shape
-    for place in range(count):
+    tiles = (count + lanes - 1) // lanes
+    for place in range(count, tiles * lanes):
+        scratch.ids[place] = scratch.ids[count - 1]
+    for place in range(tiles * lanes):
         scratch.starts[place] = scratch.ids[place] * width
-    return (count + lanes - 1) // lanes
+    return tiles
 
 
 @scalar
@@ -51,10 +66,12 @@ def fill_tile(x: Any, starts: Any, first: int, tile: Any) -> None:
 
 
 @scalar
-def fetch_ahead(x: Any, starts: Any, first: int, lanes: int, line: int) -> None:
+def fetch_ahead(x: Any, starts: Any, first: int, line: int) -> None:
     """Ask for one cache line of each row of the tile after next, while this one computes."""
-    if 64 * line < x.shape[1] * x.itemsize:
-        prefetch(x, starts, first + 2 * lanes, line)
+    if LINE_BYTES * line < x.shape[1] * x.itemsize:
+        size, base = item_bytes(x), np.intp(x.ctypes.data) + LINE_BYTES * line
+        for lane in range(LANE_BYTES // size):
+            prefetch(base + size * starts[np.uintp(first + 2 * LANE_BYTES // size + lane)])
 
 
 @scalar
@@ -130,7 +147,7 @@ def search(x: Any, count: int, centers: Any, manhattan: bool, scratch: Scratch) 
         label = splat(0, load(tile, 0))
         least = second = splat(np.inf, label)
         for group in range(len(centers) // 4):
-            fetch_ahead(x, starts, first, tile.shape[1], group)
+            fetch_ahead(x, starts, first, group)
             j = 4 * group
             four = (
                 _four_manhattan(tile, centers, j) if manhattan else four_squared(tile, centers, j)
