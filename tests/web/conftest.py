@@ -4,7 +4,7 @@ from playwright.sync_api import expect
 from tests.support.browser import PROGRAMS, chromium
 from tests.support.programs import require
 
-PATIENCE_MS = 25_000
+PATIENCE_MS = 120_000  # the first job may have to compile its kernels
 expect.set_options(timeout=PATIENCE_MS)
 
 
