@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from asktell._policy import dice
 from asktell._policy.dice import Array
@@ -45,7 +46,7 @@ class Head(NamedTuple):
             fields |= {"low": self.low.tolist(), "high": self.high.tolist()}
         return fields
 
-    def _spread(self, given: Any, outputs: Array, dtype: type, field: str) -> Array:
+    def _spread(self, given: Any, outputs: Array, dtype: DTypeLike, field: str) -> Array:
         array: Array = np.asarray(given, dtype)
         if array.shape not in ((), outputs.shape[-1:], outputs.shape):
             raise ValueError(f"{field}.{self.name} has shape {array.shape}, not {outputs.shape}")

@@ -34,7 +34,7 @@ def play(
     noise: float,
 ) -> float:
     if not isinstance(environment, gymnasium.Env):
-        with _make(environment) as made:
+        with contextlib.closing(_make(environment)) as made:
             return play(made, policy, seed, max_steps=max_steps, noise=noise)
     _check(max_steps, noise)
     senses = senses_of(environment.observation_space)

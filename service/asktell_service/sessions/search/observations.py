@@ -23,7 +23,7 @@ _LEAST_STD, _LEAST_SHARE_OF_MEAN = 1e-8, 1e-6
 
 @part("observations")
 class Moments(NamedTuple):
-    count: Floats  # (inputs,) 0 for an input that a fork has added
+    counts: Floats  # (inputs,) 0 for an input that a fork has added
     mean: Floats
     variance: Floats
 
@@ -35,10 +35,10 @@ class Moments(NamedTuple):
 
     def merged(self, other: "Moments") -> "Moments":
         """The moments of both samples together. `other` must not be empty."""
-        count = self.count + other.count
-        share, gap = other.count / count, other.mean - self.mean
+        counts = self.counts + other.counts
+        share, gap = other.counts / counts, other.mean - self.mean
         variance = (1 - share) * (self.variance + share * gap**2) + share * other.variance
-        return Moments(count, self.mean + share * gap, variance)
+        return Moments(counts, self.mean + share * gap, variance)
 
 
 class Observations:
