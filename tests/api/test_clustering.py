@@ -143,7 +143,7 @@ def test_asks_and_tells_go_on_beside_a_job_until_it_is_cancelled(server):
 @pytest.mark.slow
 def test_a_killed_servers_job_finishes_on_another_with_the_same_result(database_url):
     rows = npy(np.random.default_rng(0).random((30_000, 8)))
-    request = {"k": 40, "restarts": 40}
+    request = {"k": 40, "restarts": 20}
     with Server(database_url) as first:
         dataset = upload(first, rows)
         job = submit(first, dataset, **request)

@@ -176,3 +176,8 @@ def test_limits_are_refusals():
         read(gzip.compress(b"1,2\n" * 10**6), Limits(dataset_bytes=10**5))
     with pytest.raises(TooLarge, match="line 2 is longer"):
         read("a\n" + "1" * 2**23)
+
+
+def test_negative_numbers_may_be_written_as_in_accounts():
+    _, columns = read(b'name,profit\na,(12.5)\nb,"($1,200.00)"\nc,3.5-\nd,(40%)\ne,7\n')
+    assert columns["profit"] == [-12.5, -1200, -3.5, -0.4, 7]

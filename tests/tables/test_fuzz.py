@@ -92,7 +92,7 @@ def test_a_written_sheet_reads_back_exactly(rows, delimiter):
 
 
 @seeded
-@given(st.text("0123456789.,-+e%$ −", max_size=9), st.sampled_from(["point", "comma"]))
+@given(st.text("0123456789.,-+e%$ −()", max_size=9), st.sampled_from(["point", "comma"]))
 def test_a_cell_and_a_column_give_the_same_number(cell, decimal):
     column = cells.parse_numbers(pa.array([cell.strip()]), decimal)
     assert column.to_pylist() == [cells.parse_number(cell.strip(), decimal)]

@@ -18,7 +18,8 @@ from asktell_kernels._kmeans.tiles import BLOCK, Scratch
 from asktell_kernels._threads import run_queue
 
 _MOST_PARTS = 64
-_WORK_PER_THREAD = 1 << 18  # numbers read; for fewer, waking a thread costs more than it saves
+_GAP = 32  # numbers between two parts' results, so that threads never write to one cache line
+_HAND_OVER = 1 << 18  # what waking one thread costs its caller, in numbers read
 
 
 class _Assignment(NamedTuple):
@@ -75,9 +76,9 @@ class CpuRows:
 
     def measure(self, centers: Floats) -> NDArray[np.float64]:
         self._last, k = None, len(centers)
-        totals, exact = np.zeros((self._part_count(k), k)), centers.astype(np.float64)
+        totals, exact = np.zeros(self._per_part(k)), centers.astype(np.float64)
         self._run(passes.measure, k, self._x, self._labels, exact, self._values, totals)
-        return totals.sum(axis=0)
+        return totals.sum(axis=0)[:k]
 
     def approach(self, center: Floats, first: bool) -> float:
         self._last = None
@@ -106,9 +107,9 @@ class CpuRows:
 
     def utilities(self, centers: Floats) -> NDArray[np.float64]:
         k, padded = len(centers), _padded(centers)
-        totals = np.zeros((self._part_count(k), k))
+        totals = np.zeros(self._per_part(k))
         self._run(self._with_scratch(passes.utilities), k, self._x, padded, totals)
-        return totals.sum(axis=0)
+        return totals.sum(axis=0)[:k]
 
     def _relabel(
         self, centers: Floats, method: Method, last: _Assignment | None, partials: Partials
@@ -132,11 +133,11 @@ class CpuRows:
         return int(changed.sum())
 
     def _boxes(self, changed: int, k: int) -> Tally:
-        parts = self._part_count(k)
-        mins = np.full((parts, k, self.shape[1]), np.inf, self.dtype)
-        maxs, counts = -mins, np.zeros((parts, k), np.int64)
+        width = self.shape[1]
+        mins = np.full((*self._per_part(k, width), width), np.inf, self.dtype)
+        maxs, counts = -mins, np.zeros(self._per_part(k), np.int64)
         self._run(passes.widen_boxes, k, self._x, self._labels, mins, maxs, counts)
-        return Tally(changed, counts.sum(axis=0), mins=mins.min(axis=0), maxs=maxs.max(axis=0))
+        return Tally(changed, counts.sum(0)[:k], mins=mins.min(0)[:k], maxs=maxs.max(0)[:k])
 
     def _try(self, candidates: Floats, keep: bool) -> NDArray[np.float64]:
         padded = _padded(candidates)
@@ -159,19 +160,24 @@ class CpuRows:
     def _part_count(self, k: int) -> int:
         return -(-len(self._x) // self._part_size(k))
 
+    def _per_part(self, k: int, width: int = 1) -> tuple[int, int]:
+        """Room for each part's k results of `width` numbers, and a gap before the next part's."""
+        return self._part_count(k), k + -(-_GAP // width)
+
     def _run(self, loop: Callable[..., None], k: int, *args: Any) -> None:
         """Run one of `passes` on as many threads as it is worth."""
-        threads = min(self._part_count(k), self._x.size * (1 + k // 16) // _WORK_PER_THREAD + 1)
+        # With t threads a pass takes work / t + t hand-overs, which is least at this root.
+        worth = math.isqrt(self._x.size * (1 + k // 16) // _HAND_OVER)
+        threads = max(1, min(self._part_count(k), worth))
         run_queue(lambda queue: loop(queue, self._part_size(k), *args), threads)
 
     def _partials(self, centers: Floats) -> Partials:
         k, width = centers.shape
-        shape = (self._part_count(k), k, _round_up(width, 4))
+        shape = (*self._per_part(k, width), _round_up(width, 4))
         if self._partial_sums.shape != shape:
             self._partial_sums = aligned(shape, np.float64)
-        return Partials(
-            centers.astype(np.float64), self._partial_sums, np.zeros(shape[:2], np.int64)
-        )
+        counts = np.zeros(self._per_part(k), np.int64)
+        return Partials(centers.astype(np.float64), self._partial_sums, counts)
 
     def _with_scratch(self, loop: Callable[..., None]) -> Callable[..., None]:
         return lambda queue, size, *args: loop(queue, size, self._scratch(), *args)
@@ -213,11 +219,12 @@ def _drift(last: _Assignment, centers: Floats) -> NDArray[np.float64]:
 
 def _drained(changed: int, partials: Partials) -> Tally:
     """Add up the parts, in order, and leave their sums at zero."""
-    width, sums = partials.anchors.shape[1], partials.sums.sum(axis=0)
+    k, width = partials.anchors.shape
+    sums = partials.sums.sum(axis=0)[:k]
     partials.sums.fill(0)
     if width > 4 and width % 4:  # the last four slots repeat some columns
         sums = np.hstack([sums[:, :-4], sums[:, -(width % 4) :]])
-    return Tally(changed, partials.counts.sum(axis=0), sums[:, :width])
+    return Tally(changed, partials.counts.sum(axis=0)[:k], sums[:, :width])
 
 
 def _carried(last: _Assignment, centers: Floats, moves: Tally) -> Tally:

@@ -57,12 +57,12 @@ class Features(BaseModel):
     def transform(self, batch: pa.RecordBatch) -> tuple[np.ndarray, np.ndarray]:
         """The rows that are kept, in the clustered space, and a mask of which they are."""
         kept = complete_rows(batch, self.required)
-        matrix = np.empty((np.count_nonzero(kept), len(self.names)), self.dtype)
+        matrix = np.empty((np.count_nonzero(kept), len(self.names)), self.dtype, order="F")
         columns = (values for each in self.inputs for values in each.read(batch))
         for i, values in enumerate(columns):
-            values = values if len(matrix) == len(kept) else values[kept]
-            filled = np.where(np.isnan(values), self.means[i], values)
-            matrix[:, i] = (filled - self.offsets[i]) / self.scales[i]
+            moved = (values if len(matrix) == len(kept) else values[kept]) - self.offsets[i]
+            moved[np.isnan(moved)] = self.means[i] - self.offsets[i]
+            matrix[:, i] = np.divide(moved, self.scales[i], out=moved)
         return matrix, kept
 
     def load(self, piece: Piece) -> np.ndarray:

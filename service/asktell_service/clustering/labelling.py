@@ -27,7 +27,7 @@ class Labelling:
         x, kept = self._clustered(batch)
         found = self._fitted.found
         own = found.labels[self.kept : self.kept + len(x)]
-        differences = np.subtract(x, found.centers[own], dtype=np.float64)
+        differences = np.subtract(x, found.centers.take(own, axis=0), dtype=np.float64)
         squares = np.einsum("ij,ij->i", differences, differences)
         labels, distances = np.full(len(batch), -1, np.int32), np.full(len(batch), np.nan)
         labels[kept], distances[kept] = own, np.sqrt(squares)

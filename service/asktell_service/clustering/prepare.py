@@ -35,12 +35,13 @@ class _Moments:
 
     def add(self, batch: pa.RecordBatch) -> None:
         values = numbers(batch, self.input.name)
-        values = values[~np.isnan(values)]
+        if (missing := np.isnan(values)).any():
+            values = values[~missing]
         if not len(values):
             return
         if not self.count:
             self._anchor = float(values[0])  # measured from it, a constant is exactly 0
-        values -= self._anchor
+        values = values - self._anchor
         mean, total = float(values.mean()), self.count + len(values)
         between = (mean - self._mean) ** 2 * self.count * len(values) / total
         self._squares += float(np.square(values - mean).sum()) + between
@@ -105,7 +106,8 @@ def _measure(column: Column) -> _Moments | _Categories:
 def _changes(measure: _Moments | _Categories, rows: int) -> Iterable[str]:
     name = quote(measure.input.name)
     if measure.input.categories:
-        yield f"Encoded {name} as one 0/1 column a category ({len(measure.input.categories)})."
+        count = len(measure.input.categories)
+        yield f"Turned {name} into 0/1 columns, one for each of its values ({count})."
     if measure.count < rows:
         yield f"Filled the missing values of {name} ({rows - measure.count:,}) with its mean."
 

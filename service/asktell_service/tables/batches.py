@@ -50,9 +50,14 @@ def check_size(size: int, limit: int) -> None:
 
 def numbers(batch: pa.RecordBatch, name: str) -> np.ndarray:
     """A column as float64, with NaN for what is missing or infinite."""
-    if batch.schema.get_field_index(name) < 0:
+    position = batch.schema.get_field_index(name)
+    if position < 0:
         return np.full(len(batch), np.nan)
-    values = batch.column(name).cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
+    column = batch.column(position)
+    if pa.types.is_string(column.type):
+        column = column.cast(pa.float64())
+    with np.errstate(invalid="ignore"):  # a signalling NaN is missing like any other
+        values = np.asarray(column.to_numpy(zero_copy_only=False), np.float64)
     infinite = np.isinf(values)
     return np.where(infinite, np.nan, values) if infinite.any() else values
 

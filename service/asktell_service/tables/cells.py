@@ -27,7 +27,9 @@ def _number_pattern(mark: str, thousands: str) -> str:
     digits = f"(?:{whole}(?:[{mark}][0-9]*)?|[{mark}][0-9]+)(?:[eE][-+]?[0-9]+)?"
     before = f"(?:{sign}?(?:{currency}{gap})?|{currency}{gap}{sign})"
     infinite = f"{sign}?[iI][nN][fF](?:inity|INITY)?"
-    return f"^(?:{before}{digits}(?:{gap}[%{_CURRENCIES}])?|{infinite})$"
+    unit = f"(?:{gap}[%{_CURRENCIES}])?"
+    owed = f"[(](?:{currency}{gap})?{digits}{unit}[)]|{digits}-"
+    return f"^(?:{before}{digits}{unit}|{owed}|{infinite})$"
 
 
 _PATTERNS = {"point": _number_pattern(".", ","), "comma": _number_pattern(",", ".")}
@@ -35,6 +37,7 @@ _ORNAMENTS = {
     "point": f"[,{_SPACES}{_CURRENCIES}%'’]",
     "comma": f"[.{_SPACES}{_CURRENCIES}%'’]",
 }
+_OWED = "^(?:[(](.*)[)]|(.*)-)$"  # negative numbers as accounts write them: (12) and 12-
 _EITHER = re.compile("|".join(_PATTERNS.values()))
 
 
@@ -51,6 +54,7 @@ def parse_number(cell: str, decimal: Decimal) -> float | None:
     """None if the cell is no number. As in a spreadsheet, 45% is 0.45."""
     if not re.match(_PATTERNS[decimal], cell):
         return None
+    cell = re.sub(_OWED, r"-\1\2", cell)
     number = float(re.sub(_ORNAMENTS[decimal], "", cell).replace(",", ".").replace("−", "-"))
     return number / 100 if cell.endswith("%") else number
 
@@ -63,8 +67,10 @@ def parse_numbers(cells: pa.Array, decimal: Decimal) -> pa.Array:
             return cells.cast(pa.float64())
         except pa.ArrowInvalid:
             pass
-    plain = pc.if_else(are_numbers(cells, decimal), cells, None)
-    plain = pc.replace_substring_regex(plain, _ORNAMENTS[decimal], "")
+    cells = pc.if_else(are_numbers(cells, decimal), cells, None)
+    if pc.or_(pc.ends_with(cells, ")"), pc.ends_with(cells, "-")).true_count:
+        cells = pc.replace_substring_regex(cells, _OWED, r"-\1\2")
+    plain = pc.replace_substring_regex(cells, _ORNAMENTS[decimal], "")
     plain = pc.replace_substring(pc.replace_substring(plain, ",", "."), "−", "-")
     return pc.divide(plain.cast(pa.float64()), pc.if_else(pc.ends_with(cells, "%"), 100.0, 1.0))
 

@@ -3,6 +3,7 @@
 import contextlib
 import csv
 import json
+import math
 import os
 import sys
 import tempfile
@@ -141,7 +142,12 @@ def _centers(found: Clustering) -> "Table":
         column.justify = "right"
     for i, name in enumerate(found.columns[:_SHOWN_COLUMNS]):
         values = [*(center[i] for center in centers), found.result["means"][i]]
-        shown.add_row(
-            cell(name), *(f"{v:,.0f}" if 1e3 <= abs(v) < 1e15 else f"{v:.4g}" for v in values)
-        )
+        shown.add_row(cell(name), *(_number(value, found.result["stds"][i]) for value in values))
     return shown
+
+
+def _number(value: float, std: float) -> str:
+    """To a hundredth of the column's spread, so that centres far from zero still differ."""
+    if not (1e-6 < std < 1e12 and abs(value) < 1e15):
+        return f"{value:.6g}"
+    return f"{value:z,.{max(0, 2 - math.floor(math.log10(std)))}f}"
