@@ -120,18 +120,22 @@ def quality() -> None:
             ),
         )
         blobs = make_blobs(10_000, 2, centers=50, center_box=(-150, 150), random_state=0)[0]
-        cases = {"Digits": (load_digits().data, 10), "50 groups in 2-D": (blobs, 50)}
+        cases = {
+            "Digits": (load_digits().data, 10),
+            "50 groups in 2-D": (blobs, 50),
+            "50 groups in 16-D": (make_blobs(10_000, 16, centers=50, random_state=0)[0], 50),
+        }
         rows = []
         for name, (x, k) in cases.items():
             theirs = KMeans(k, n_init=10, random_state=0).fit(x).inertia_
-            ours = [client.cluster(x, k, seed=seed).inertia for seed in range(5)]
+            ours = [client.cluster(x, k, seed=seed).inertia for seed in range(10)]
             rows.append(
                 [name, f"{theirs:,.0f}", f"{max(ours):,.0f}", f"{max(ours) / theirs - 1:+.2%}"]
             )
         header = [
             "Inertia",
             "scikit-learn, best of 10",
-            "Default job, worst of 5 seeds",
+            "Default job, worst of 10 seeds",
             "Difference",
         ]
         print_table(header, rows)

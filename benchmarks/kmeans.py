@@ -1,6 +1,6 @@
 """The K-means kernel beside scikit-learn and faiss, and how it scales with threads and rows.
 
-    python -m benchmarks.kmeans [peers] [threads] [rows] [quality]
+    python -m benchmarks.kmeans [peers] [threads] [rows]
 
 Every timing is a whole call of up to twenty iterations from the same rows as centres.
 """
@@ -10,16 +10,15 @@ import statistics
 import sys
 import time
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 
 import faiss
 import numpy as np
 from sklearn.cluster import KMeans
-from sklearn.datasets import load_digits, make_blobs
 from threadpoolctl import threadpool_limits
 
 from asktell_kernels import Clustering, kmeans
-from asktell_kernels._kmeans.api import nearest, open_rows
-from asktell_kernels._kmeans.fit import Options, fit
+from asktell_kernels._kmeans.api import nearest
 from asktell_kernels._threads import thread_count, use_threads
 from benchmarks.harness import machine, print_table, race
 
@@ -92,15 +91,29 @@ def name_of(size: tuple[int, int, int]) -> str:
 
 
 def threads() -> None:
+    """The last column is the most that two threads could gain: two calls that share nothing."""
+
     def row(kind: str, size: tuple[int, int, int]) -> Row:
         x, start = problem(kind, *size)
-        one, two = race(
-            {str(n): use_threads(n)(lambda: ours(x, start)) for n in (1, 2)}, rounds=3
-        ).values()
-        return [kind, name_of(size), f"{1e3 * one:.0f}", f"{1e3 * two:.0f}", f"{one / two:.2f}×"]
+        copy = x.copy()
 
-    rows = (row(kind, size) for kind in KINDS for size in SIZES)
-    print_table(["Data", "Size", "One thread, ms", "Two, ms", "Speed-up"], rows)
+        def run(count: int, x: np.ndarray = x) -> None:
+            with use_threads(count):
+                ours(x, start)
+
+        def apart() -> None:
+            other = pool.submit(run, 1, copy)
+            run(1)
+            other.result()
+
+        runs = {"one": lambda: run(1), "two": lambda: run(2), "apart": apart}
+        one, two, both = race(runs, ROUNDS).values()
+        gains = f"{one / two:.2f}×", f"{2 * one / both:.2f}×"
+        return [kind, name_of(size), f"{1e3 * one:.0f}", f"{1e3 * two:.0f}", *gains]
+
+    header = ["Data", "Size", "One thread, ms", "Two, ms", "Speed-up", "Of two separate calls"]
+    with ThreadPoolExecutor(1) as pool:
+        print_table(header, (row(kind, size) for kind in KINDS for size in SIZES))
 
 
 def rows() -> None:
@@ -118,35 +131,8 @@ def rows() -> None:
     )
 
 
-def quality() -> None:
-    def row(name: str, x: np.ndarray, k: int) -> Row:
-        best = KMeans(k, n_init=10, random_state=0).fit(x).inertia_
-        found = (
-            max(fit(open_rows(x), k, Options(seed, escape=escape)).inertia for seed in range(20))
-            for escape in (False, True)
-        )
-        return [name, f"{best:.6g}", *(f"{inertia / best - 1:+.2%}" for inertia in found)]
-
-    tables = [
-        ("digits", load_digits().data, 10),
-        (
-            "50 groups in 2-D",
-            make_blobs(10_000, 2, centers=50, center_box=(-100, 100), random_state=0)[0],
-            50,
-        ),
-        ("50 groups in 16-D", make_blobs(10_000, 16, centers=50, random_state=0)[0], 50),
-    ]
-    header = [
-        "Data",
-        "scikit-learn, best of ten",
-        "One start, worst of 20 seeds",
-        "With the escape",
-    ]
-    print_table(header, (row(*table) for table in tables))
-
-
 if __name__ == "__main__":
-    sections: list[Callable[[], None]] = [peers, threads, rows, quality]
+    sections: list[Callable[[], None]] = [peers, threads, rows]
     print(f"{machine()}, {thread_count()} threads\n")
     with threadpool_limits(thread_count()):
         for section in sections:

@@ -5,7 +5,7 @@ import numpy as np
 from asktell_kernels._kmeans.lloyd import Run, Stop, Tick, descend
 from asktell_kernels._kmeans.rows import Floats, Rows
 from asktell_kernels._kmeans.starts import fractions
-from asktell_kernels._random import derive_state, random_normal
+from asktell_kernels._random import derive_state
 
 _DEPTH = 5  # centres added in the first breath; each breath that gains nothing takes one off
 _GAIN = 1e-4  # the least relative fall in inertia that counts
@@ -53,7 +53,7 @@ def _inhale(rows: Rows, run: Run, count: int, seed: int) -> Floats:
     """Add a centre close beside each of those with the greatest error."""
     worst = run.centers[np.argsort(-run.errors, kind="stable")[:count]]
     spread = np.sqrt(run.inertia / np.prod(rows.shape))
-    offsets = 0.01 * spread * random_normal(worst.size, seed).reshape(worst.shape)
+    offsets = 0.03 * spread * (fractions(worst.size, seed) - 0.5).reshape(worst.shape)
     return np.vstack([run.centers, (worst + offsets).astype(worst.dtype)])
 
 

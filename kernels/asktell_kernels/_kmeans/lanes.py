@@ -24,7 +24,8 @@ FEATURES = (get_host_cpu_features() if _FEATURES is None else _FEATURES).split("
 LANE_BYTES = 256 if "+avx512bw" in FEATURES else 64
 
 # For a loop that only kernels call. Unlike `scalar`, it is not inlined, and keeps its registers.
-helper = numba.njit(error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True)
+# It counts no references, as threads would fight over the counts: so no callee may return an array.
+helper = numba.njit(error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True, _nrt=False)
 
 _I16, _I32 = ir.IntType(16), ir.IntType(32)
 

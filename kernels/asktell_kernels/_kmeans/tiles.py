@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from asktell_kernels._cache_lines import LINE_BYTES, prefetch
+from asktell_kernels._compile import inline
 from asktell_kernels._kmeans.lanes import (
     LANE_BYTES,
     fma,
@@ -105,7 +106,7 @@ def _four_manhattan(tile: Any, centers: Any, j: int) -> Any:
     return a, b, c, d
 
 
-@scalar
+@inline
 def four_rows(array: Any, j: int) -> Any:
     return (
         array[np.uintp(j)],
