@@ -15,6 +15,7 @@ from asktell_service.errors import Invalid, Unavailable
 from tests.support.arrays import noise
 from tests.support.dask_cluster import DaskCluster
 from tests.support.servers import Server, eventually, free_port
+from tests.support.tables import npy
 
 X = noise((6000, 5))
 
@@ -53,21 +54,21 @@ def test_dask_gives_the_local_labels(cluster, options):
         assert_same(fit(rows, 4, options), fit(open_rows(X), 4, options))
 
 
-@pytest.mark.parametrize("killed_after", [0.1, 0.5], ids=["in the start", "in the iterations"])
-def test_killing_a_worker_changes_nothing(cluster, killed_after):
-    options, lost = Options(max_iterations=10), []
+def test_killing_a_worker_in_the_start_and_in_the_iterations_changes_nothing(cluster):
+    options, kills_due, lost = Options(max_iterations=10), [0.5, 0.1], []
 
-    def kill_once(done):
-        if done >= killed_after and not lost:
+    def kill_when_due(done):
+        if kills_due and done >= kills_due[-1]:
+            kills_due.pop()
+            if lost:
+                cluster.add_worker()
+                cluster.wait_for_workers()
             lost.append(cluster.kill_busiest_worker())
 
-    try:
-        with open_dask_rows(cluster.address, loaders(X)) as rows:
-            found = fit(rows, 5, options, kill_once)
-    finally:
-        cluster.add_worker()
-        cluster.wait_for_workers()
-    assert lost[0] >= 3
+    with open_dask_rows(cluster.address, loaders(X)) as rows:
+        found = fit(rows, 5, options, kill_when_due)
+    assert len(lost) == 2
+    assert min(lost) >= 3
     assert_same(found, fit(open_rows(X), 5, options))
 
 
@@ -101,26 +102,25 @@ def test_an_absent_scheduler_is_reported(monkeypatch):
         pass
 
 
-def test_a_cluster_without_workers_is_not_waited_for_for_ever(monkeypatch):
-    monkeypatch.setattr(distributed, "NO_WORKER_SECONDS", 0)
-    with (
-        DaskCluster(workers=0) as empty,
-        pytest.raises(Unavailable, match="no workers"),
-        open_dask_rows(empty.address, loaders(X)),
-    ):
-        pass
-
-
 @pytest.mark.slow
-def test_losing_the_scheduler_is_reported(monkeypatch):
-    with DaskCluster(workers=1) as doomed, open_dask_rows(doomed.address, loaders(X)) as rows:
-        doomed.scheduler.kill()
-        with pytest.raises(Unavailable, match="was lost"):
-            fit(rows, 3, Options())
+def test_a_cluster_without_workers_or_scheduler_is_not_waited_for_for_ever(monkeypatch):
+    monkeypatch.setattr(distributed, "NO_WORKER_SECONDS", 0)
+    with DaskCluster(workers=0) as doomed:
+        with (
+            pytest.raises(Unavailable, match="no workers"),
+            open_dask_rows(doomed.address, loaders(X)),
+        ):
+            pass
+        doomed.add_worker()
+        doomed.wait_for_workers()
+        with open_dask_rows(doomed.address, loaders(X)) as rows:
+            doomed.scheduler.kill()
+            with pytest.raises(Unavailable, match="was lost"):
+                fit(rows, 3, Options())
 
 
-def cluster_file(server, name, init):
-    dataset = server.ok("POST", f"/v1/datasets?path={name}")["name"]
+def cluster_file(server, query, init, body=None):
+    dataset = server.ok("POST", f"/v1/datasets{query}", body)["name"]
     request = {"dataset": dataset, "k": len(init), "init": init.tolist(), "standardize": False}
     path = (
         "/v1/clusterings/"
@@ -138,15 +138,15 @@ def dask_server(cluster, folder):
     return Server(f"sqlite:///{folder}/jobs.db", env)
 
 
-def test_a_server_has_the_workers_read_files_in_its_folder(cluster, tmp_path):
+def test_a_server_has_the_workers_cluster_uploads_and_files_in_its_folder(cluster, tmp_path):
     np.save(tmp_path / "x.npy", X)
     table = pa.table(dict(zip("abcde", X.T, strict=True)))
     pq.write_table(table, tmp_path / "x.parquet", row_group_size=1000)
     local = fit(open_rows(X), 3, Options(init=X[:3], max_iterations=3))
     by_size = np.argsort(np.argsort(-np.bincount(local.labels)))
     with dask_server(cluster, tmp_path) as server:
-        for name in ("x.npy", "x.parquet"):
-            path, _ = cluster_file(server, name, X[:3])
+        for query, body in (("?path=x.npy", None), ("?path=x.parquet", None), ("", npy(X))):
+            path, _ = cluster_file(server, query, X[:3], body)
             assert server.ok("GET", f"{path}/labels")["labels"] == by_size[local.labels].tolist()
 
 
@@ -162,5 +162,5 @@ def test_a_file_larger_than_a_workers_memory_is_clustered(tmp_path):
     with DaskCluster(workers=0) as small, dask_server(small, tmp_path) as server:
         for _ in range(2):
             small.add_worker("--memory-limit", str(limit))
-        _, result = cluster_file(server, "big.npy", x[[0, -1]])
+        _, result = cluster_file(server, "?path=big.npy", x[[0, -1]])
     assert result["sizes"] == [4_000_000, 2_000_000]
