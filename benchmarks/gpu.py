@@ -32,12 +32,12 @@ TABLES = [(100_000, 8, 16), (1_000_000, 32, 64), (10_000_000, 8, 16), LARGE]
 
 class Race(NamedTuple):
     work: str
-    target: float
+    target: float | None
     ours: Callable[[], object]
     theirs: Callable[[], torch.Tensor]
 
 
-def lloyd_step(work: str, target: float, rows: int, width: int, k: int) -> Race:
+def lloyd_step(work: str, target: float, rows: int, width: int, k: int) -> Iterator[Race]:
     x = torch.randn(rows, width, device="cuda")
     centers = x[:k].clone()
     engine, start = open_rows(x, "cuda"), centers.cpu().numpy()
@@ -51,7 +51,19 @@ def lloyd_step(work: str, target: float, rows: int, width: int, k: int) -> Race:
         sums = torch.zeros_like(centers).index_add_(0, labels, x)
         return sums / torch.bincount(labels, minlength=k)[:, None]
 
-    return Race(f"Lloyd step, {work}", target, ours, theirs)
+    def tuned() -> torch.Tensor:
+        """The fastest of four ways to label and three to sum, for these shapes on an H200."""
+        squares = centers.square().sum(1)
+        if k <= 64:
+            labels = torch.addmm(squares[:, None], centers, x.T, alpha=-2).argmin(0)
+            sums = x.new_zeros(rows, k).scatter_(1, labels[:, None], 1).T @ x
+        else:
+            labels = torch.addmm(squares, x, centers.T, alpha=-2).argmin(1)
+            sums = torch.zeros_like(centers).scatter_add_(0, labels[:, None].expand(-1, width), x)
+        return sums / torch.bincount(labels, minlength=k)[:, None]
+
+    yield Race(f"Lloyd step, {work}", target, ours, theirs)
+    yield Race("The same, PyTorch tuned for the shape", None, ours, tuned)
 
 
 def softmax(work: str, target: float, rows: int, width: int) -> Race:
@@ -91,9 +103,9 @@ def row_tables(table_rows: int) -> Iterator[Race]:
 
 
 def races() -> Iterator[Race]:
-    yield lloyd_step("10M×8, k=16", 8, 10_000_000, 8, 16)
-    yield lloyd_step("10M×32, k=64", 3, 10_000_000, 32, 64)
-    yield lloyd_step("2M×128, k=1024", 0.8, 2_000_000, 128, 1024)
+    yield from lloyd_step("10M×8, k=16", 8, 10_000_000, 8, 16)
+    yield from lloyd_step("10M×32, k=64", 3, 10_000_000, 32, 64)
+    yield from lloyd_step("2M×128, k=1024", 0.8, 2_000_000, 128, 1024)
     yield softmax("6.4M×10", 0.8, 6_400_000, 10)
     yield softmax("65,536×1,000", 0.8, 65_536, 1000)
     yield softmax("1×64M", 20, 1, 64_000_000)
@@ -121,7 +133,8 @@ def race_row(race: Race) -> list[object]:
         raise SystemExit(f"{race.work}: the results differ by {error:.1e}")
     (ours, theirs), alone = seconds_per_call(race, IN_A_ROW), seconds_per_call(race, 1)
     times = [f"{ours * 1e3:.3g}", f"{theirs * 1e3:.3g}", f"{theirs / ours:.2f}×"]
-    return [race.work, *times, f"{race.target}×", f"{alone[1] / alone[0]:.2f}×"]
+    target = f"{race.target}×" if race.target else ""
+    return [race.work, *times, target, f"{alone[1] / alone[0]:.2f}×"]
 
 
 def race_kernels() -> None:
@@ -159,7 +172,7 @@ def kmeans_row(rows: int, width: int, k: int, gpu_mib: int = 0) -> list[object]:
 def race_kmeans() -> None:
     cpu = f"CPU ({thread_count()} threads), s"
     header = ["`kmeans`", "Iterations", "GPU, s", cpu, "Speed-up", "Labels equal", "`auto`"]
-    cases = [*TABLES, (1_000_000, 32, 64, 100)]
+    cases = [*TABLES, (*LARGE, 1024)]
     harness.print_table(header, (kmeans_row(*case) for case in cases))
 
 
@@ -186,7 +199,7 @@ def race_job() -> None:
         database = f"{folder}/asktell.db"
         for device in ("cpu", "cuda"):  # to compile and load the kernels
             with asktell.local(database, device=device) as client:
-                client.cluster(x[:100_000], k)
+                client.cluster(x[:200_000], k)  # enough to be clustered in float32
         with asktell.local(database) as client:
             started = time.perf_counter()
             client._upload(x, {"name": "large"})

@@ -14,7 +14,7 @@ _START_SECONDS = 2.2  # to load CUDA and cached kernels, once in a process
 _LEAST_GAIN_SECONDS = 0.2  # less would take too many jobs to repay compiling for a new shape
 _PASS_SECONDS = 3e-4  # launches and waits
 _GPU_SPEED = 100  # in CPU threads
-_UPLOAD_BYTES_A_SECOND = 3e9
+_UPLOAD_BYTES_A_SECOND = 1e10
 
 
 def gpu_pays(rows: int, columns: int, k: int, runs: int = 1, itemsize: int = 4) -> bool:

@@ -19,6 +19,7 @@ resident_blocks, free_bytes, release = backend.resident_blocks, backend.free_byt
 # Inside kernels
 cuda = backend.cuda
 device_function, shared_array = backend.device_function, backend.shared_array
-load, store, load4, prefetch = backend.load, backend.store, backend.load4, backend.prefetch
+load, store, prefetch = backend.load, backend.store, backend.prefetch
+load4, store4, advance = backend.load4, backend.store4, backend.advance
 exchange, shuffle = backend.exchange, backend.shuffle
 atomic_add, atomic_min, atomic_max = backend.atomic_add, backend.atomic_min, backend.atomic_max

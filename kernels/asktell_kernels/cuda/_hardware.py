@@ -14,6 +14,7 @@ from asktell_kernels.cuda._build import RESIDENT, load_kernel
 from asktell_kernels.cuda._intrinsics import (
     BLOCK,
     WARP,
+    advance,
     atomic_add,
     atomic_max,
     atomic_min,
@@ -25,11 +26,12 @@ from asktell_kernels.cuda._intrinsics import (
     shared_array,
     shuffle,
     store,
+    store4,
 )
 
 __all__ = [
-    "BLOCK", "WARP", "atomic_add", "atomic_max", "atomic_min", "cuda", "device_function",
-    "exchange", "load", "load4", "prefetch", "shared_array", "shuffle", "store",
+    "BLOCK", "WARP", "advance", "atomic_add", "atomic_max", "atomic_min", "cuda", "device_function",
+    "exchange", "load", "load4", "prefetch", "shared_array", "shuffle", "store", "store4",
 ]  # fmt: skip
 
 _STAGE_BYTES = 1 << 22

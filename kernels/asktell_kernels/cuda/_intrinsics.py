@@ -77,6 +77,19 @@ def load4(typing: Any, pointer: Any, index: Any) -> Any:
 
 
 @intrinsic
+def store4(typing: Any, pointer: Any, index: Any, values: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        vector = ir.VectorType(context.get_data_type(pointer.dtype), 4)
+        address = builder.bitcast(builder.gep(arguments[0], [arguments[1]]), vector.as_pointer())
+        stored = ir.Constant(vector, ir.Undefined)
+        for i, value in enumerate(cgutils.unpack_tuple(builder, arguments[2])):
+            stored = builder.insert_element(stored, value, ir.IntType(32)(i))
+        builder.store(stored, address, align=16)
+
+    return types.void(pointer, types.int64, types.UniTuple(pointer.dtype, 4)), generate
+
+
+@intrinsic
 def prefetch(typing: Any, pointer: Any, index: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         address = builder.ptrtoint(builder.gep(arguments[0], [arguments[1]]), ir.IntType(64))
@@ -105,21 +118,21 @@ def exchange(value: Any, distance: int) -> Any:
 
 @device_function
 def atomic_add(pointer: Any, index: int, value: Any) -> None:
-    cuda.atomic.add(carray(_advance(pointer, index), 1), 0, value)
+    cuda.atomic.add(carray(advance(pointer, index), 1), 0, value)
 
 
 @device_function
 def atomic_min(pointer: Any, index: int, value: Any) -> None:
-    cuda.atomic.min(carray(_advance(pointer, index), 1), 0, value)
+    cuda.atomic.min(carray(advance(pointer, index), 1), 0, value)
 
 
 @device_function
 def atomic_max(pointer: Any, index: int, value: Any) -> None:
-    cuda.atomic.max(carray(_advance(pointer, index), 1), 0, value)
+    cuda.atomic.max(carray(advance(pointer, index), 1), 0, value)
 
 
 @intrinsic
-def _advance(typing: Any, pointer: Any, index: Any) -> Any:
+def advance(typing: Any, pointer: Any, index: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return builder.gep(arguments[0], [arguments[1]])
 

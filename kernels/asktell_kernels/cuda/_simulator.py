@@ -104,6 +104,11 @@ def shared_array(size: int, dtype: Any) -> Any:
     return _shared.setdefault((caller.f_code, caller.f_lineno, size, dtype), np.empty(size, dtype))
 
 
+def advance(pointer: Any, index: int) -> Any:
+    """A pointer to `pointer[index]`."""
+    return pointer[index:]
+
+
 def load(pointer: Any, index: int) -> Any:
     """`pointer[index]`, with a float16 widened to float32."""
     value = pointer[index]
@@ -118,6 +123,11 @@ def store(pointer: Any, index: int, value: Any) -> None:
 def load4(pointer: Any, index: int) -> tuple[Any, ...]:
     """Four values of a shared array in one access; `index` is a multiple of four."""
     return tuple(pointer[index + i] for i in range(4))
+
+
+def store4(pointer: Any, index: int, values: tuple[Any, ...]) -> None:
+    """The reverse of `load4`."""
+    pointer[index : index + 4] = values
 
 
 def prefetch(pointer: Any, index: int) -> None:

@@ -14,6 +14,7 @@ from asktell_kernels._kmeans.rows import Floats
 from asktell_kernels.cuda._backend import (
     BLOCK,
     WARP,
+    advance,
     atomic_add,
     atomic_max,
     atomic_min,
@@ -89,8 +90,9 @@ def assign(real: Any, tiling: Tiling, metric: int, shared: bool) -> Callable[...
         my_counts = cuda.threadIdx.x % copies * (k + 1)
         for start in range(cuda.blockIdx.x * rows, count, cuda.gridDim.x * rows):
             _prefetch_rows(tables[0], sizes, start + cuda.gridDim.x * rows, rows, line_values)
+            prefetch(labels, min(start + place, count - 1))
             label, least, second, squares = find_nearest(
-                real, tiling, metric, tables, sizes, start, memory
+                real, tiling, metric, tables, sizes, start, memory, metric == PRODUCT
             )
             for r in range(4):
                 before[r] = labels[min(start + place + r, count - 1)]
@@ -148,13 +150,14 @@ def _tally_tile(
     line, step = cuda.threadIdx.x // tiling.depth, BLOCK // tiling.depth
     copy = np.uint32(cuda.blockIdx.x + line) % np.uint32(copies)
     copy = np.int64(copy) * k * width * (2 if kind == _BOXES else 1)
+    stride = np.int64(np.uint32(width))
     labels, values = cuda.local.array(_AHEAD, np.int32), cuda.local.array(_AHEAD, real)
     for column in range(cuda.threadIdx.x % tiling.depth, width, tiling.depth):
         for top in range(0, tiling.rows, _AHEAD * step):
-            source = (start + top + line) * width + column
+            here = advance(x, (start + top + line) * width + column)
             for i in range(_AHEAD):
                 labels[i] = found[top + line + i * step] if i * step < tiling.rows else -1
-                values[i] = x[source + i * step * width if labels[i] >= 0 else 0]
+                values[i] = here[i * step * stride] if labels[i] >= 0 else real(0)
             for i in range(_AHEAD):
                 if labels[i] >= 0:
                     entry = np.uint32(labels[i]) * np.uint32(width)

@@ -65,7 +65,7 @@ def utilities(real: Any, tiling: Tiling) -> Callable[..., None]:
         memory = x_tile, centers_tile, cuda.local.array(distances_size, real)
         start, (place, group) = cuda.blockIdx.x * tiling.rows, thread_place(tiling)
         label, least, second, _ = find_nearest(
-            real, tiling, SQUARED, (x, centers, x), sizes, start, memory
+            real, tiling, SQUARED, (x, centers, x), sizes, start, memory, True
         )
         for r in range(4):
             if group == 0 and start + place + r < count:

@@ -10,7 +10,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from asktell_kernels.cuda._arrays import ceil_div, power_of_two
-from asktell_kernels.cuda._backend import BLOCK, WARP, cuda, device_function, load4, shuffle
+from asktell_kernels.cuda._backend import (
+    BLOCK,
+    WARP,
+    advance,
+    cuda,
+    device_function,
+    load4,
+    shuffle,
+    store4,
+)
 
 SQUARED, MANHATTAN, PRODUCT = range(3)  # what is summed over the columns
 
@@ -43,16 +52,22 @@ def array_sizes(tiling: Tiling) -> tuple[int, int, int]:
 
 @device_function
 def thread_place(tiling: Tiling) -> tuple[int, int]:
-    """The first of this thread's rows in the tile, and its group. A warp holds every group."""
-    lane, warp, slots = cuda.threadIdx.x % WARP, cuda.threadIdx.x // WARP, WARP // tiling.groups
-    return 4 * (warp * slots + lane % slots), lane // slots
+    """The first of this thread's rows in the tile, and its group. A warp holds every group.
+
+    Neighbours share their centres and next neighbours their rows, which halves a `load4`'s time.
+    """
+    pair, thread = min(2, WARP // tiling.groups), cuda.threadIdx.x
+    slot = thread // (pair * tiling.groups) * pair + thread % pair
+    return 4 * slot, thread // pair % tiling.groups
 
 
 @device_function
 def find_nearest(
-    real: Any, tiling: Tiling, metric: int, tables: Any, sizes: Any, start: int, memory: Any
-) -> tuple[Any, Any, Any, Any]:
-    """For this thread's rows of the tile at `start`: the label, and the least two distances.
+    real: Any, tiling: Tiling, metric: int, tables: Any, sizes: Any, start: int, memory: Any,
+    two: bool,
+) -> tuple[Any, Any, Any, Any]:  # fmt: skip
+    """For this thread's rows of the tile at `start`: the label, the least distance and, if `two`,
+    the next.
 
     `tables` is (x, centres, screen), and `memory` has arrays of `array_sizes`. With PRODUCT, the
     distances are |c|²/2 − x·c about the screen's origin, and the last result is |x|².
@@ -72,11 +87,12 @@ def find_nearest(
             offset = offset if center < k else real(np.inf)
             for r in range(4):
                 distance = distances[4 * j + r]
-                distance = offset - distance if metric == PRODUCT else offset + distance
-                second[r] = min(second[r], max(least[r], distance))
+                distance = offset - distance if metric == PRODUCT else distance
+                if two:
+                    second[r] = min(second[r], max(least[r], distance))
                 label[r] = center if distance < least[r] else label[r]
                 least[r] = min(least[r], distance)
-    _merge_groups(tiling.groups, label, least, second)
+    _merge_groups(tiling.groups, two, label, least, second)
     return _four(label), _four(least), _four(second), _four(squares)
 
 
@@ -87,7 +103,8 @@ def measure_tile(
 ) -> None:  # fmt: skip
     """distances[4 j + r] = from this thread's row r to its centre j, of those from `first` on.
 
-    The groups take turns at the centres, four at a time.
+    The groups take turns at the centres, four at a time. Past the last one, a distance is infinite
+    and a product 0.
     """
     held, groups, rows, depth = tiling
     (x, centers, screen), (count, width, k) = tables, sizes
@@ -95,6 +112,7 @@ def measure_tile(
     place, group = thread_place(tiling)
     for i in range(len(distances)):
         distances[i] = 0
+    far = real(0) if metric == PRODUCT else real(np.inf)
     for left in range(0, width, depth):
         origin = real(0)
         if metric == PRODUCT:
@@ -103,11 +121,11 @@ def measure_tile(
         of_x = x, count, width, start, left
         of_centers = centers, k, width, first, left
         if start + rows <= count and first + held * groups <= k and left + depth <= width:
-            _fill(real, False, x_tile, rows, depth, of_x, origin)
-            _fill(real, False, centers_tile, held * groups, depth, of_centers, origin)
+            _fill(real, False, x_tile, rows, depth, of_x, origin, real(0))
+            _fill(real, False, centers_tile, held * groups, depth, of_centers, origin, far)
         else:
-            _fill(real, True, x_tile, rows, depth, of_x, origin)
-            _fill(real, True, centers_tile, held * groups, depth, of_centers, origin)
+            _fill(real, True, x_tile, rows, depth, of_x, origin, real(0))
+            _fill(real, True, centers_tile, held * groups, depth, of_centers, origin, far)
         cuda.syncthreads()
         for column in range(0, depth, 4):  # written out, so that loads overlap arithmetic
             _add_column(tiling, metric, memory, column, place, group)
@@ -123,18 +141,28 @@ def measure_tile(
 
 @device_function
 def _fill(
-    real: Any, edge: bool, tile: Any, rows: int, depth: int, window: Any, origin: Any
-) -> None:
-    """Copy a window of a table less `origin`, transposed. At an `edge`, what is outside is 0."""
+    real: Any, edge: bool, tile: Any, rows: int, depth: int, window: Any, origin: Any, beyond: Any
+) -> None:  # fmt: skip
+    """Copy a window of a table less `origin`, transposed.
+
+    At an `edge`, columns outside the table are 0 and rows outside it are `beyond`. A thread takes
+    four rows of a column, because storing them at once meets no bank conflict.
+    """
     table, count, width, top, left = window
-    column, line, step = cuda.threadIdx.x % depth, cuda.threadIdx.x // depth, BLOCK // depth
+    column, line = cuda.threadIdx.x % depth, 4 * (cuda.threadIdx.x // depth)
     source, target = (top + line) * width + left + column, column * (rows + _PADDING) + line
     lines = np.int32(min(count - top, rows) - line if left + column < width else 0)
+    outside, step = beyond if left + column < width else real(0), 4 * BLOCK // depth
+    # From here, with a 32-bit stride, an address takes one instruction.
+    here, stride = advance(table, source), np.int64(np.uint32(width))
+    values = cuda.local.array(4, real)
     if rows >= step or line < rows:
         for i in range((rows + step - 1) // step):
-            inside = not edge or i * step < lines
-            value = table[source + i * step * width if inside else 0]  # no branch: loads overlap
-            tile[target + i * step] = value - origin if inside else real(0)
+            for r in range(4):
+                inside = not edge or i * step + r < lines
+                values[r] = here[(i * step + r) * stride] if inside else outside
+                values[r] -= origin if inside else real(0)
+            store4(tile, target + i * step, _four(values))
 
 
 @device_function
@@ -166,13 +194,14 @@ def _add_quad(metric: int, values: Any, centers: Any, distances: Any, first: int
 
 
 @device_function
-def _merge_groups(groups: int, label: Any, least: Any, second: Any) -> None:
+def _merge_groups(groups: int, two: bool, label: Any, least: Any, second: Any) -> None:
     """Give each row the best two of all groups. A tie keeps the earlier centre."""
-    apart = WARP // groups
-    while apart < WARP:
+    apart = pair = min(2, WARP // groups)
+    while apart < pair * groups:
         for r in range(4):
             rival, distance = shuffle(label[r], apart), shuffle(least[r], apart)
-            second[r] = min(second[r], shuffle(second[r], apart), max(least[r], distance))
+            if two:
+                second[r] = min(second[r], shuffle(second[r], apart), max(least[r], distance))
             if distance < least[r] or (distance == least[r] and rival < label[r]):
                 label[r], least[r] = rival, distance
         apart *= 2
