@@ -4,6 +4,8 @@ import contextlib
 import difflib
 from collections.abc import Iterable, Iterator
 
+_LISTED_NAMES = 24
+
 
 class Refusal(Exception):
     """A request that is turned down whole; `status` is the HTTP status that reports it."""
@@ -63,10 +65,15 @@ def quote(text: object, limit: int = 60) -> str:
 
 
 def suggest(name: str, known: Iterable[str]) -> str:
-    """The end of a sentence about an unknown name: the nearest known one, if there is any."""
+    """The end of a sentence about an unknown name: the nearest known one, if there is any.
+
+    Where none is near, that one would mislead (`high` for `min`), so a short list comes whole.
+    """
     by_lower = {candidate.lower(): candidate for candidate in known}
-    nearest = difflib.get_close_matches(name[:100].lower(), by_lower, n=1, cutoff=0)
-    return f"; the nearest known name is {quote(by_lower[nearest[0]])}" if nearest else ""
+    cutoff = 0.6 if len(by_lower) <= _LISTED_NAMES else 0
+    if nearest := difflib.get_close_matches(name[:100].lower(), by_lower, n=1, cutoff=cutoff):
+        return f"; the nearest known name is {quote(by_lower[nearest[0]])}"
+    return f"; the known names are {', '.join(map(quote, by_lower.values()))}" if by_lower else ""
 
 
 class CannotStart(Exception):

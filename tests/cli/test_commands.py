@@ -116,3 +116,19 @@ def test_run_needs_none_of_the_servers_packages(server, client, tmp_path):
     assert run.returncode == 0, run.stderr
     assert counts(client.session(name)) == {"complete": 2}
     assert "install the full asktell package" in finished([*alone, "demo"], tmp_path).stderr
+
+
+@pytest.mark.parametrize("command", ["token create a --role admin", "token list", "backup copy.db"])
+def test_a_command_for_the_servers_database_makes_no_stray_one(asktell, tmp_path, command):
+    outcome = asktell(*command.split())
+    assert outcome.status == 1
+    assert "not the server at ASKTELL_URL" in outcome.err
+    assert list(tmp_path.iterdir()) == []
+
+
+@pytest.mark.parametrize("command", ["sessions", "token list"])
+@pytest.mark.parametrize("address", ["dbname=a password=hunter2", "postgres:a:hunter2@localhost/a"])
+def test_a_malformed_database_address_is_not_repeated(asktell, command, address):
+    outcome = asktell(*command.split(), "--database", address)
+    assert "malformed" in outcome.err
+    assert "hunter2" not in outcome.err

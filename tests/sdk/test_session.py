@@ -40,6 +40,21 @@ def test_a_second_worker_joins_with_or_without_the_space(client):
         client.session(session.name, {"y": Float(0, 1)})
 
 
+def test_joining_with_another_budget_says_how_to_change_it(client, caplog):
+    session = new_session(client, max_trials=5)
+    client.session(session.name, LINE, max_trials=5)
+    assert caplog.text == ""
+    assert client.session(session.name, LINE, max_trials=9).info()["max_trials"] == 5
+    assert "keeps its max_trials (5); session.update(max_trials=9)" in caplog.text
+
+
+def test_best_says_when_no_trial_is_feasible(client):
+    session = new_session(client)
+    session.tell(session.ask(), 1, constraints=[1])
+    with pytest.raises(AskTellError, match="meets its constraints"):
+        session.best()
+
+
 def test_the_loop_ends_with_none_and_best_is_the_lowest_value(client):
     session = new_session(client, max_trials=5)
     seen, trial = [], session.ask()

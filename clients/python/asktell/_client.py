@@ -11,11 +11,12 @@ from asktell._errors import AskTellError
 from asktell._parameters import Policy
 from asktell._policy import optional_imports
 from asktell._session import Session
-from asktell._transport import File, Transport, route
+from asktell._transport import File, Transport, log, route
 from asktell._trial import Best
 from asktell._wire import HttpWire, Wire
 
 DEFAULT_URL = "http://127.0.0.1:8000"
+_KEPT_ON_JOINING = ("max_trials", "target")
 
 
 class Client(ClusteringMethods):
@@ -61,7 +62,12 @@ class Client(ClusteringMethods):
         """
         if space is not None:
             body = {"name": name, "space": space, **fields}
-            return self._create({key: value for key, value in body.items() if value is not None})
+            session = self._create({key: value for key, value in body.items() if value is not None})
+            for field in _KEPT_ON_JOINING:
+                if fields.get(field) not in (None, kept := session._definition[field]):
+                    advice = f"session.update({field}={fields[field]}) changes it"
+                    log.warning("session %s keeps its %s (%s); %s", name, field, kept, advice)
+            return session
         if name is None or fields:
             raise AskTellError("give a space to create a session, or a name alone to join one")
         definition = self._transport.call("GET", route("sessions", name))

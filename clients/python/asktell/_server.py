@@ -63,11 +63,11 @@ def serve(**given: Any) -> None:
         serve(read_settings(**given))
 
 
-def back_up(database: Database, destination: Path) -> None:
+def back_up(database: Database, destination: Path) -> Path:
     with server_code():
         from asktell_service.store.backup import back_up
 
-        back_up(read_settings(database).database, destination)
+        return back_up(read_settings(database).database, destination)
 
 
 @contextmanager

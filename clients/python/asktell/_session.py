@@ -135,11 +135,15 @@ class Session:
         return best
 
     def best(self) -> Best:
-        """The recommendation. Raises AskTellError while no trial has succeeded."""
+        """The recommendation. Raises AskTellError while no feasible trial is complete."""
         best = self._best()
-        if best is None:
-            raise AskTellError(f"session {self.name!r} has no successful trial yet")
-        return best
+        if best is not None:
+            return best
+        if complete := self.info()["counts"]["complete"]:
+            raise AskTellError(
+                f"session {self.name!r} has {complete} results, and none meets its constraints"
+            )
+        raise AskTellError(f"session {self.name!r} has no successful trial yet")
 
     def _best(self) -> Best | None:
         reply = self._transport.call("GET", f"{self._path}/best")

@@ -168,6 +168,8 @@ class Transport:
             detail = f"{self.wire.address} refused the request and gave no reason"
             if location := response.headers.get("location"):
                 detail = f"{self.wire.address} redirects to {location}; use the final address"
+        if response.status == 401 and not self._token:
+            detail = f"{self.wire.address} needs a token: set ASKTELL_TOKEN"
         if self._token and len(self._token) > 7:  # a proxy's error page may echo headers
             detail = detail.replace(self._token, "***")
         return ApiError(response.status, detail)

@@ -9,8 +9,11 @@ from asktell_service.errors import Conflict, Invalid, NotFound, Unavailable
 from asktell_service.store.engine import parse_url
 
 
-def back_up(database_url: str, destination: Path) -> None:
-    """The copy appears whole or not at all. Nothing is migrated, so it can precede an upgrade."""
+def back_up(database_url: str, destination: Path) -> Path:
+    """Returns the file that was copied. The copy appears whole or not at all.
+
+    Nothing is migrated, so it can precede an upgrade.
+    """
     url = parse_url(database_url)
     if url.get_backend_name() != "sqlite":
         raise Invalid("backup copies a SQLite database; for PostgreSQL use pg_dump")
@@ -33,3 +36,4 @@ def back_up(database_url: str, destination: Path) -> None:
         with partial.open("rb+") as copy:  # VACUUM INTO does not always sync
             os.fsync(copy.fileno())
         partial.replace(destination)
+    return source

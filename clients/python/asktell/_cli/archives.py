@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from asktell import _server
-from asktell._cli.connection import DatabaseOption, UrlOption, connect
+from asktell._cli.connection import DatabaseOption, UrlOption, check_database, connect
 from asktell._errors import AskTellError
 
 _SHEETS = (".csv", ".tsv", ".txt")
@@ -54,5 +54,5 @@ def backup(
     database: DatabaseOption = None,
 ) -> None:
     """Copy a SQLite database safely, also while it is being served."""
-    _server.back_up(database, file)
-    print(f"Wrote {file}")
+    check_database(database)
+    print(f"Copied {_server.back_up(database, file)} to {file}")

@@ -6,6 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from asktell import _server
+from asktell._cli.output import note
 from asktell._client import Client, local
 from asktell._errors import AskTellError
 
@@ -41,6 +42,22 @@ def connect(
     return Client()
 
 
+def check_database(database: str | None, *, create: bool = False) -> None:
+    """For commands that open a database themselves, and so could take the wrong one."""
+    given = database or os.environ.get("ASKTELL_DATABASE")
+    if not given and os.environ.get("ASKTELL_URL"):
+        note("This command opens a database itself, not the server at ASKTELL_URL.")
+        create = False
+    place = given or _server.DEFAULT_FILE
+    if _exists(place) or not _server.is_installed():
+        return
+    if not create:
+        raise AskTellError(f"there is no database at {place}; name the server's with --database")
+    note(f"Creating a new database at {place}.")
+
+
 def _exists(database: str) -> bool:
+    """What is no file's path passes, so that no message here repeats a password."""
     path = database.removeprefix("sqlite:///")
-    return "://" in path or os.path.exists(os.path.expanduser(path))
+    is_address = "://" in path or "password=" in path or path.startswith("postgres")
+    return is_address or os.path.exists(os.path.expanduser(path))

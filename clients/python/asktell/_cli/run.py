@@ -96,6 +96,8 @@ def _announce(session: dict[str, Any], client: Client) -> None:
     done = budget_used(session)
     if session["status"] == "finished":
         note(f"{name} has already finished ({session['finish_reason']}) after {done} trials.")
+        if session["finish_reason"] == "max_trials":
+            note("Raise max_trials in the file to go on, or give it another name to start afresh.")
         return
     note(f"Resuming {name} after {done} trials ({place})." if done else f"Tuning {name} ({place}).")
     if session["max_trials"] is None and session["target"] is None:

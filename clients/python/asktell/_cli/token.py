@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from asktell import _server
-from asktell._cli.connection import DatabaseOption
+from asktell._cli.connection import DatabaseOption, check_database
 from asktell._cli.output import show, table
 
 app = typer.Typer(help="Create, list and revoke access tokens.", rich_markup_mode=None)
@@ -31,6 +31,7 @@ def create(
     database: DatabaseOption = None,
 ) -> None:
     """Print a new token. Only its hash is kept, so it cannot be shown again."""
+    check_database(database, create=True)
     with _server.keyring(database) as keyring:
         secret = keyring.create(name, role.value, session or [])
         print(f"Added to {keyring.place}. Servers on it now need a token.", file=sys.stderr)
@@ -40,6 +41,7 @@ def create(
 @app.command("list")
 def list_(database: DatabaseOption = None) -> None:
     """List the tokens' names and rights."""
+    check_database(database)
     with _server.keyring(database) as keyring:
         listing = table("Token", "Role", "Sessions")
         for token in keyring.every():
@@ -50,6 +52,7 @@ def list_(database: DatabaseOption = None) -> None:
 @app.command()
 def revoke(name: NameArgument, database: DatabaseOption = None) -> None:
     """Revoke a token. Every server refuses it once this returns."""
+    check_database(database)
     with _server.keyring(database) as keyring:
         keyring.revoke(name)
         print(f"Revoked {name}")
