@@ -1,5 +1,6 @@
 import io
 import json
+import re
 
 import numpy as np
 import pandas as pd
@@ -78,6 +79,7 @@ def test_the_command_needs_no_server_and_leaves_only_the_labels(tmp_path):
     assert run.returncode == 0, run.stderr
     assert "342 rows in 3 clusters (inertia 379.39" in run.stdout
     assert "high flipper_length_mm" in run.stdout
+    assert re.search(r"\nbill_depth_mm( +1[4-9]\.[0-9]{2}){3} +17\.15", run.stdout)
     assert "Dropped 2" in run.stderr
     assert [path.name for path in tmp_path.iterdir()] == ["out.csv"]
 
