@@ -16,16 +16,39 @@ from asktell_kernels._scalar import scalar
 
 # Rows of the array of evolution paths: for σ, for C and for d.
 P_SIGMA, P_C, P_D = 0, 1, 2
+_ORTHOGONAL_UP_TO = 32  # dimensions; in more, a generation's samples are nearly so by themselves
+_HASTE = 1.35  # of a full matrix's learning rates, over the paper's
 
 
 @kernel
 def draw_normals(z: Any, stream: int, first: int) -> None:
-    """Fill row i with the normal numbers of sample `first` + i."""
-    row = np.empty(z.shape[1], np.float32)
-    for i in range(z.shape[0]):
-        fill_normal(row, 0, np.int64(child_state(stream, first + i)), np.float32(0), np.float32(1))
-        for j in range(row.size):
-            z[i, j] = row[j]
+    """Fill row i with the normal numbers of sample `first` + i.
+
+    In few dimensions, each block of n samples is made orthogonal and keeps its lengths. Every
+    sample is still standard normal, and a generation wastes none on a direction it already has.
+    """
+    count, n = z.shape
+    block = n if 0 < n <= _ORTHOGONAL_UP_TO else 1
+    drawn, rows, squares = np.empty(n, np.float32), np.empty((block, n)), np.empty(block)
+    for sample in range(first - first % block, first + count):
+        fill_normal(drawn, 0, np.int64(child_state(stream, sample)), np.float32(0), np.float32(1))
+        at, length = sample % block, 1e-300
+        for j in range(n):
+            rows[at, j] = drawn[j]
+            length += rows[at, j] ** 2
+        for k in range(at):
+            shared = 0.0
+            for j in range(n):
+                shared += rows[at, j] * rows[k, j]
+            shared /= squares[k]
+            for j in range(n):
+                rows[at, j] -= shared * rows[k, j]
+        square = 1e-300
+        for j in range(n):
+            square += rows[at, j] ** 2
+        squares[at], factor = square, math.sqrt(length / square)
+        for j in range(n if sample >= first else 0):
+            z[sample - first, j] = factor * rows[at, j]
 
 
 @kernel
@@ -84,7 +107,8 @@ def rank_weights(losses: Any, violations: Any, w: Any) -> tuple[int, int, float]
 @scalar
 def learning_rates(n: int, freedom: float, count: int, mu_eff: float) -> Any:
     """c₁, c_μ, c_c and the total negative weight, for a matrix with `freedom` entries a row."""
-    c_1 = 1 / (2 * (freedom + 1) * (n + 1) ** 0.75 + mu_eff / 2)
+    haste = _HASTE if freedom > 1 else 1.0
+    c_1 = haste / (2 * (freedom + 1) * (n + 1) ** 0.75 + haste * mu_eff / 2)
     c_mu = min(1 - c_1, c_1 * (mu_eff + 1 / mu_eff - 2 + count / (2 * count + 10)))
     return c_1, c_mu, math.sqrt(mu_eff * c_1) / 2, min(1 + c_1 / c_mu, 2.5)
 

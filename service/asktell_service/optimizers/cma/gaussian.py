@@ -12,7 +12,6 @@ from asktell_service.optimizers.state import part
 Box = tuple[Floats, Floats]  # the lowest and the highest coordinates
 
 _NO_MATRIX = np.empty((0, 0))
-_STALENESS = 1.0
 _SMALLEST_EIGENVALUE = 1e-15
 
 
@@ -76,7 +75,7 @@ def update(
     # Quick changes of scale would wreck strong correlations.
     rate = 1 / max(1.0, roots.elongation - 1)
     kernels.adapt_scales(normals, weights, mass, paths, roots.inverse, rate, scales)
-    if drift * mean.size > _STALENESS:
+    if drift > min(0.25, 2.5 / mean.size):
         kernels.normalize(covariance, scales)
         roots, drift = decompose(covariance), 0.0
     spread = kernels.confine(mean, sigma, scales, *box)

@@ -13,7 +13,7 @@ from asktell_service.optimizers.cma.options import LARGEST_POPULATION, Options, 
 from asktell_service.optimizers.cma.pool import Arrivals, Pool
 from asktell_service.optimizers.cma.ranking import Rivals, Selection
 from asktell_service.optimizers.cma.restarts import Run
-from asktell_service.optimizers.cma.surrogate import Candidates, Model, Surrogate
+from asktell_service.optimizers.cma.surrogate import Candidates, Model, Screening, Surrogate
 from asktell_service.optimizers.protocol import (
     TAG_WIDTH,
     Batch,
@@ -31,6 +31,7 @@ _GENERATION_NUMBERS = 2**23  # a growing population stops at this many coordinat
 _MOST_DOUBLINGS = 7
 _LATEST = 6  # generations after which a result no longer steers
 _LATEST_CROWDED = 1
+_CLOSER = 0.4
 
 
 @part("cma.counters")
@@ -45,6 +46,8 @@ class Cma:
         self._distribution = Distribution(domain, problem.seed, options.covariance == "full")
         modelled = options.surrogate and self._distribution.ordered.size
         self._surrogate = Surrogate(self._distribution) if modelled else None
+        # With noise, one generation's values say little beside another's.
+        self._repeatable = not (problem.noisy or problem.shared_seeds)
         self._smoother = None
         if problem.noisy:
             self._smoother = Smoother(self._distribution, fitted=not problem.shared_seeds)
@@ -115,7 +118,7 @@ class Cma:
     def wanted(self, state: State, out: int) -> int:
         due = self._population(state)
         if self._surrogate:
-            due = min(due, state.get(Candidates).due)
+            due = min(due, state.get(Screening).due)
         return max(1, due - state.get(Pool).results - out)
 
     def recommend(self, state: State) -> Floats:
@@ -158,8 +161,8 @@ class Cma:
 
     def _try_model(self, state: State, surrogate: Surrogate, fleet: int) -> None:
         """Close the generation early if the model can stand in for the missing results."""
-        results, candidates = state.get(Pool).results, state.get(Candidates)
-        if results < max(candidates.due, fleet // 2):
+        results = state.get(Pool).results
+        if results < max(state.get(Screening).due, fleet // 2):
             return
         model = surrogate.fit(state)
         if not (model and model.trusted):
@@ -167,8 +170,8 @@ class Cma:
             return
         real = pool.merge(pool.drain(state))
         selection = ranking.rank(real.losses, real.violations)
-        predicted = model.predict(candidates.points)
-        goes_on = self._close(state, candidates.points, selection.weighted_as(predicted))
+        points = state.get(Candidates).points
+        goes_on = self._close(state, points, selection.weighted_as(model.predict(points)))
         self._open(state, fleet, model if goes_on else None)
 
     def _open(self, state: State, fleet: int, model: Model | None = None) -> None:
@@ -185,6 +188,9 @@ class Cma:
         (self._smoother or self._distribution).update(state, points, selection)
         run = restarts.follow(state.get(Run), selection)
         state.put(run)
+        spread = state.get(Gaussian).spread
+        if self._repeatable and restarts.is_adrift(run, spread, self._domain.size, len(points)):
+            self._distribution.widen(state, _CLOSER)
         reason = self._reason_to_end(state, run, len(points))
         if reason and self._smoother:
             self._smoother.retire(state, selection)
@@ -196,8 +202,8 @@ class Cma:
         distribution, reason = self._distribution, None
         if distribution.ordered.size:
             reason = restarts.numerical_end(state.get(Gaussian).spread, state.get(Roots).elongation)
-        if reason or self._problem.noisy or self._problem.shared_seeds:
-            return reason  # with noise, one generation's values say little beside another's
+        if reason or not self._repeatable:
+            return reason
         return restarts.lack_of_progress(run, self._domain.size, distribution.discrete, population)
 
     def _end_run(self, state: State, run: Run, reason: str) -> None:

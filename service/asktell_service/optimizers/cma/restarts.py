@@ -11,6 +11,8 @@ _LARGEST_SPREAD = 1e15
 _LARGEST_ELONGATION = 1e7
 _RESOLUTION = 1e-12
 _HOPELESS = 1e-3
+_ADRIFT = 16  # generations
+_WIDE = 0.03
 
 
 @part("cma.run")
@@ -26,29 +28,38 @@ class Run(NamedTuple):
     median_violation: float = math.inf  # of the generation with the best median
     median_loss: float = math.inf
     stale: int = 0  # generations since the best or the median improved
-    calm: int = 0  # generations in a row whose values hardly differ from the best
     flat: int = 0  # generations in a row in which all results were tied
+    calm: int = 0  # counts up while generations hardly differ from `level`, and down otherwise
+    level: float = math.inf  # the best loss of the generation before the calm
 
 
 def follow(run: Run, selection: Selection) -> Run:
     """The run after a generation with these results."""
     best, median = selection.best, selection.median
-    old_best, old_median = run[6:8], run[8:10]
-    improved = best < old_best or median < old_median
-    # Digits that cannot close the gap to an earlier run are not worth their evaluations.
-    tolerance = max(_RESOLUTION * abs(best[1]), _HOPELESS * (best[1] - run.record))
-    calm = (
-        best[0] == old_best[0] and max(median[1] - old_best[1], old_best[1] - best[1]) <= tolerance
-    )
+    old_best = run.best_violation, run.best_loss
+    old_median = run.median_violation, run.median_loss
+    # Digits that cannot close the gap to an earlier result are not worth their evaluations.
+    loss = best[1]
+    tolerance = max(_RESOLUTION * abs(loss), _HOPELESS * (loss - min(run.record, run.best_loss)))
+    near = median[1] - tolerance <= run.level <= loss + tolerance
+    # A discrete value that tries its neighbour must not undo the whole count.
+    calm = run.calm + 1 if near and median[0] == 0 else max(0, run.calm - 2)
     return Run(
         run.generation + 1,
         *run[1:6],
         *min(best, old_best),
         *min(median, old_median),
-        0 if improved else run.stale + 1,
-        run.calm + 1 if calm else 0,
+        0 if best < old_best or median < old_median else run.stale + 1,
         0 if selection.mass else run.flat + 1,
+        calm,
+        run.level if calm else loss,
     )
+
+
+def is_adrift(run: Run, spread: float, size: int, population: int) -> bool:
+    """Whether to look closer: a rugged loss shows no trend until the samples share a basin."""
+    patience = _ADRIFT + 6 * size // population
+    return run.stale > 0 and run.stale % patience == 0 and spread > _WIDE and not run.flat
 
 
 def numerical_end(spread: float, elongation: float) -> str | None:

@@ -25,11 +25,18 @@ _FITTED_SHARE = 0.75  # of the archive: its best
 _RESULTS_PER_TERM = 1.1
 _WARP_GAIN = 0.4  # the share of the plain fit's rank errors that a warped one must remove
 _FENCED_SPREAD = 0.01
+_FENCED_AGE = 15  # generations for each dimension
 
 
 @part("cma.candidates")
 class Candidates(NamedTuple):
     points: Floats  # those not yet handed out come last, best first
+
+
+@part("cma.screening")
+class Screening(NamedTuple):
+    """Apart from the candidates, so that an ask does not write them all again."""
+
     handed: int
     due: int  # the model is tested once this many results are in
 
@@ -75,31 +82,32 @@ class Surrogate:
             samples[0] = model.basis.minimum(model.coefficients, radius, centre)
             samples = model.sort(samples)
         due = max(1 + len(samples) // 50, 3 - state.get(Archive).losses.size)
-        state.put(Candidates(samples, 0, due))
+        state.put(Candidates(samples))
+        state.put(Screening(0, due))
 
     def hand_out(self, state: State, count: int) -> Floats:
         """Up to `count` candidates."""
-        points, handed, due = state.get(Candidates)
-        taken = points[handed : handed + count]
+        handed, due = state.get(Screening)
+        taken = state.get(Candidates).points[handed : handed + count]
         if len(taken):
-            state.put(Candidates(points, handed + len(taken), due))
+            state.put(Screening(handed + len(taken), due))
         return taken.copy()
 
     def postpone(self, state: State, model: Model | None, results: int) -> None:
         """The model failed its test: sort what is left by it, and wait for half as many more."""
-        points, handed, _ = state.get(Candidates)
+        points, handed = state.get(Candidates).points, state.get(Screening).handed
         if model and handed < len(points):
-            points = np.concatenate([points[:handed], model.sort(points[handed:])])
-        state.put(Candidates(points, handed, results + (results + 1) // 2))
+            state.put(Candidates(np.concatenate([points[:handed], model.sort(points[handed:])])))
+        state.put(Screening(handed, results + (results + 1) // 2))
 
     def _fence(self, gaussian: Gaussian, samples: Floats) -> Floats:
-        """Keep a wide search from drifting into the zone where coordinates ease into a bound.
+        """Keep a young, wide search out of the zone where coordinates ease into a bound.
 
         A narrow valley is bent there, and takes long to leave. The model's minimum is not fenced,
         and a coordinate is free once its mean is in the zone or its spread is small.
         """
         distribution = self._distribution
-        if not distribution.full:
+        if not distribution.full or gaussian.age >= _FENCED_AGE * gaussian.mean.size:
             return samples
         low, high = distribution.straight_box
         wide = gaussian.sigma * gaussian.scales > _FENCED_SPREAD
