@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from asktell_service.optimizers.cma import funnel
+from asktell_service.optimizers.cma.quadratic import richest_basis
 from asktell_service.sessions.search.statistics import mean_and_interval
 from benchmarks import noise
 from tests.support.searches import Driver, Outcome, box
@@ -103,3 +105,32 @@ def test_the_true_loss_is_well_under_that_of_pycmas_mean():
     runs = [(name, seed) for name in ("sphere", "ellipsoid", "lopsided") for seed in range(2)]
     ratios = [noise.run_asktell(*run).true_loss / noise.run_pycma(*run) for run in runs]
     assert np.median(ratios) <= 0.6
+
+
+@pytest.mark.parametrize("count", [None, 7])
+def test_cma_widens_under_noise_but_not_where_a_rugged_loss_stalls_it(count):
+    def rugged(params):
+        return truth(params) + 10 * np.sum(1 - np.cos(2 * np.pi * params["x"]))
+
+    loud, quiet = (
+        Driver(box(4), "cma", noisy=True, limit=9999).run(objective, 1400, count=count).progress
+        for objective in (with_noise(3), rugged)
+    )
+    assert loud.spread > 0.2
+    assert quiet.spread < 0.05 or quiet.restart_reason == "converged"
+
+
+def test_a_fit_with_little_misfit_is_followed_far_along_a_valley():
+    name = "ellipsoid, condition 1e6"
+    assert np.median([noise.run_asktell(name, seed).true_loss for seed in range(3)]) < 10
+
+
+@pytest.mark.parametrize(("lopsided", "error"), [(0, 0.15), (3, None)])
+def test_a_funnel_finds_the_tip_of_a_cone_and_is_dropped_where_it_does_not_fit(lopsided, error):
+    driver, rng = Driver(box(4, -50, 50, scale=1), "cma", noisy=True), np.random.default_rng(0)
+    distribution = driver.search._guard.first._distribution
+    basis, points = richest_basis(distribution, driver.state, 15), rng.normal(size=(800, 4))
+    tip, guess = np.array([0.5, -0.5, 0, 1]), np.zeros(4)
+    losses = np.linalg.norm((points - tip) * [1, 1, 2, 3], axis=1) + rng.normal(0, 0.5, 800)
+    found = funnel.refine(basis, points, losses + lopsided * (points[:, 0] > 1), guess, 0.25)
+    assert np.linalg.norm(found - tip) < error if error else found is guess

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from asktell_service.optimizers.cma import quadratic
+from asktell_service.optimizers.cma import funnel, quadratic
 from asktell_service.optimizers.cma.archive import Archive
 from asktell_service.optimizers.cma.distribution import Distribution
 from asktell_service.optimizers.cma.ranking import Selection
@@ -22,7 +22,7 @@ _LONGEST_WAIT = 3  # generations, for twins that a fleet brings back apart
 _LOUD = 0.25  # the share of the ranks' variance that lies between twins
 _GROWTH, _QUIET_GROWTH, _MOST_GROWTH = 1.5, 1.15, 16
 _WIDENING = 1.7
-_FAITH, _FARTHEST = 0.05, 30
+_FAITH, _FARTHEST = 0.05, 30  # the misfit under which a fit is followed further, and how far
 _MOST_INPUTS = 100
 _RESULTS_PER_TERM = 4
 _WINDOWS = (0.3, 0.45, 0.6, 0.75, 0.9)  # shares of the archive, nearest to the mean first
@@ -107,15 +107,17 @@ class Smoother:
         near = losses[nearest[: losses.size // 3]]
         if np.isinf(near).mean() > _MOST_FAILURES or (near == near.min()).mean() > _MOST_TIES:
             return centre  # a region that fails, or a capped score: no quadratic describes those
-        nearest = nearest[complete]
+        points, losses = points[nearest[complete]], losses[nearest[complete]]
         with np.errstate(all="ignore"):
-            coefficients, misfit = _widest_fit(basis.rows(points[nearest]), losses[nearest])
-        if not np.isfinite(coefficients).all():
-            return centre
-        radius = min(2.0, 0.6 * math.sqrt(self._distribution.ordered.size))
-        # The closer the loss is to a quadratic, the further its model holds.
-        radius *= max(1.0, _FAITH / max(misfit, _FAITH / _FARTHEST))
-        return basis.minimum(coefficients, radius, centre)
+            coefficients, misfit, noise = _widest_fit(basis.rows(points), losses)
+            if not np.isfinite(coefficients).all():
+                return centre
+            radius = min(2.0, 0.6 * math.sqrt(self._distribution.ordered.size))
+            # The closer the loss is to a quadratic, the further its model holds.
+            radius *= max(1.0, _FAITH / max(misfit, _FAITH / _FARTHEST))
+            minimum = basis.minimum(coefficients, radius, centre)
+            count = int(_WINDOWS[-1] * losses.size)
+            return funnel.refine(basis, points[:count], _tame(losses[:count]), minimum, noise)
 
 
 def _twins(points: Floats) -> Integers:
@@ -137,10 +139,11 @@ def _agree(weights: Floats, twins: Integers) -> bool:
     return bool(np.square(np.diff(ranks[twins])).mean() / 2 <= _LOUD * ranks.var())
 
 
-def _widest_fit(rows: Floats, losses: Floats) -> tuple[Floats, float]:
+def _widest_fit(rows: Floats, losses: Floats) -> tuple[Floats, float, float]:
     """Fit ever more of the rows, for as long as the residuals look like the same noise.
 
-    Returns the coefficients, and the residuals' spread as a share of the losses'.
+    Returns the coefficients, the residuals' spread as a share of the losses', and the largest
+    variance that noise explains.
     """
     accepted, limit = (np.zeros(rows.shape[1]), 1.0), math.inf
     for share in _WINDOWS:
@@ -156,7 +159,7 @@ def _widest_fit(rows: Floats, losses: Floats) -> tuple[Floats, float]:
         if limit == math.inf:
             limit = variance * (1 + math.sqrt(2 / freedom))
         accepted = coefficients, math.sqrt(variance / (targets.var() or 1))
-    return accepted
+    return *accepted, limit
 
 
 def _tame(losses: Floats) -> Floats:
