@@ -31,7 +31,7 @@ class Options(Model):
 
     model_config = ConfigDict(title="RandomOptions")
 
-    population: Population | None = Field(None, description="How many trials make a generation.")
+    population: Population | None = Field(default=None, description="Trials in a generation.")
 
 
 def resolve(options: Options, domain: Domain, problem: Problem) -> Options:

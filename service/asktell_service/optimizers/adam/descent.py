@@ -75,12 +75,12 @@ class Descent:
         # A late gradient overshoots by all the steps that were taken while it was on its way.
         rates = layout.spread(anchor.centre, settings.learning_rate * stride * moments.shape)
         rates /= 1 + slope.age
-        centre, averages = anchor.centre.copy(), [array.copy() for array in moments[:4]]
+        centre, mean, square = anchor.centre.copy(), moments.mean.copy(), moments.square.copy()
+        averages = mean, square, moments.largest_square.copy(), moments.steps.copy()
         adam_step(centre, *averages, slope.gradient, rates, settings.beta1, settings.beta2)
         inset = _OFF_THE_BOUND if slope.told else 0
         np.clip(centre, layout.low + inset, layout.high - inset, out=centre)
-        mean, square, largest_square, steps = averages
-        moments = Moments(mean, square, largest_square, steps, moments.shape, stride, width)
+        moments = Moments(*averages, moments.shape, stride, width)
         return self._anchor(centre, moments), moments
 
     def _change(self, slope: Slope) -> float:

@@ -118,7 +118,8 @@ class Pso:
         """Move the particles on. One that has moved since is out with a later trial, and stays."""
         roster, leader = state.get(_Roster), state.get(_Leader)
         surplus = len(roster.members) - max(self._population, math.ceil(roster.fleet))
-        freed, retired, spread = [], [], roster.spread
+        retired: list[int] = []
+        freed, spread = [], roster.spread
         for number, moves in tags[:, 2:].tolist():
             if not state.has(Particle, number) or state.get(Particle, number).moves != moves:
                 continue
