@@ -2,6 +2,7 @@
 
 A fork's first trial repeats its parent's best, which matches the old loss by itself. So that the
 figure says something about the search, that trial is paid for and never counts as a hit.
+Losses within 1e-8 match: a parent may have solved a quadratic down to its rounding errors.
 """
 
 import argparse
@@ -14,11 +15,13 @@ from benchmarks.harness import print_table
 from tests.support.searches import Driver, floats
 
 SIZE, OLD_TRIALS, MOST_TRIALS = 8, 300, 3000
+PRECISION = 1e-8
 
 PROBLEMS: dict[str, Callable[[np.ndarray], float]] = {
     "sphere": lambda z: z @ z,
     "ellipsoid": lambda z: np.logspace(0, 3, SIZE) @ z**2,
     "cone": lambda z: np.sqrt(z @ z),
+    "Rosenbrock": lambda z: np.sum(100 * (z[1:] - z[:-1] * (z[:-1] + 2)) ** 2 + z[:-1] ** 2),
 }
 
 
@@ -36,10 +39,11 @@ def trials_needed(name: str, outside: bool, algorithm: str, seed: int) -> tuple[
         return float(PROBLEMS[name](rotation @ (np.array(list(params.values())) - optimum)))
 
     parent = Driver(space(5), algorithm, seed=seed).run(objective, OLD_TRIALS)
+    target = parent.best + PRECISION
 
     def count(driver: Driver) -> float:
-        driver.run(objective, MOST_TRIALS, count=1, target=parent.best)
-        return len(driver.history) if driver.history[-1][1].loss <= parent.best else math.inf
+        driver.run(objective, MOST_TRIALS, count=1, target=target)
+        return len(driver.history) if driver.history[-1][1].loss <= target else math.inf
 
     fork = Driver(space(15), algorithm, seed=seed + 1000).inherit(parent).run(objective, 1)
     return count(fork), count(Driver(space(15), algorithm, seed=seed + 1000))
@@ -55,7 +59,7 @@ def row(name: str, outside: bool, algorithm: str, runs: int) -> list[str]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=9)
-    parser.add_argument("--algorithms", nargs="+", default=["cma"])
+    parser.add_argument("--algorithms", nargs="+", default=["cma", "adam", "pso"])
     arguments = parser.parse_args()
     print_table(
         ["Algorithm", "Problem", "Optimum", "Fork", "Fresh", "Ratio"],

@@ -11,13 +11,13 @@ from benchmarks.harness import print_table
 from tests.support.searches import Driver, box
 
 SIZE, BUDGET, BOUND = 8, 1000, 5.0
+FIRST_SEED = 100  # the defaults were tuned on lower ones
 
 Loss = Callable[[np.ndarray], float]
 
 
-def _rosenbrock(z: np.ndarray) -> float:
-    z = z / 3 + 1
-    return np.sum(10 * (z[1:] - z[:-1] ** 2) ** 2 + (1 - z[:-1]) ** 2)
+def _rosenbrock(x: np.ndarray, wall: float) -> float:
+    return np.sum(wall * (x[1:] - x[:-1] ** 2) ** 2 + (1 - x[:-1]) ** 2)
 
 
 # Each has its minimum, 0, at z = 0; beside it stands the noise's standard deviation.
@@ -25,10 +25,14 @@ PROBLEMS: dict[str, tuple[Loss, float]] = {
     "sphere": (lambda z: z @ z, 1.0),
     "sphere, loud": (lambda z: z @ z, 10.0),
     "ellipsoid": (lambda z: np.logspace(-1, 1, SIZE) @ z**2, 1.0),
-    "Rosenbrock": (_rosenbrock, 0.5),
+    "ellipsoid, condition 1e6": (lambda z: np.logspace(0, 6, SIZE) @ z**2, 1.0),
+    "quartic": (lambda z: np.sum(z**4), 0.5),
+    "Rosenbrock, gentle": (lambda z: _rosenbrock(z / 3 + 1, 10), 0.5),
+    "Rosenbrock": (lambda z: _rosenbrock(z + 1, 100), 1.0),
     "cone": (lambda z: np.sqrt(z @ z), 0.5),
     "well": (lambda z: 1 - np.exp(-(z @ z) / 40), 0.1),
     "lopsided": (lambda z: np.sum(np.exp(z / 2) - z / 2 - 1), 0.3),
+    "Rastrigin": (lambda z: np.sum(z**2 + 10 * (1 - np.cos(2 * np.pi * z))), 1.0),
 }
 
 
@@ -76,12 +80,13 @@ def row(name: str, seeds: range, algorithm: str) -> list[str]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--runs", type=int, default=15)
+    parser.add_argument("--runs", type=int, default=30)
     parser.add_argument("--algorithm", default="cma")
     arguments = parser.parse_args()
+    seeds = range(FIRST_SEED, FIRST_SEED + arguments.runs)
     print_table(
         ["Problem", "Noise", "asktell", "pycma", "Ratio", "Interval covers the truth"],
-        (row(name, range(arguments.runs), arguments.algorithm) for name in PROBLEMS),
+        (row(name, seeds, arguments.algorithm) for name in PROBLEMS),
     )
 
 
