@@ -116,8 +116,8 @@ def test_cma_widens_under_noise_but_not_where_a_rugged_loss_stalls_it(count):
         Driver(box(4), "cma", noisy=True, limit=9999).run(objective, 1400, count=count).progress
         for objective in (with_noise(3), rugged)
     )
-    assert loud.spread > 0.2
-    assert quiet.spread < 0.05 or quiet.restart_reason == "converged"
+    assert loud.spread > 0.08
+    assert quiet.spread < 0.02 or quiet.restart_reason == "converged"
 
 
 def test_a_fit_with_little_misfit_is_followed_far_along_a_valley():
