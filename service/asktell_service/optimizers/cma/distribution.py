@@ -18,7 +18,6 @@ from asktell_service.optimizers.state import State, part
 
 # The share of samples in which no settled discrete coordinate is changed (arXiv 2504.07884).
 _UNCHANGED = 0.73
-_CHOICE_RATE = 0.25
 _PLATEAU_GROWTH = 1.4
 
 
@@ -28,9 +27,10 @@ class Choices(NamedTuple):
 
 
 class Distribution:
-    def __init__(self, domain: Domain, seed: int, full: bool) -> None:
+    def __init__(self, domain: Domain, seed: int, full: bool, choice_rate: float) -> None:
         self.domain = domain
         self.full = full
+        self._choice_rate = choice_rate
         self.ordered = np.flatnonzero(domain.categories == 0)
         self.unordered = np.flatnonzero(domain.categories)
         self.box = (domain.low[self.ordered], domain.high[self.ordered])
@@ -101,6 +101,12 @@ class Distribution:
         likeliest = np.array([own.argmax() for own in self._each_choice(state)])
         return self.join(state.get(Gaussian).mean, likeliest)
 
+    def continuous_spread(self, state: State) -> float:
+        """The widest of the coordinates that no margin holds open; infinite if there are none."""
+        gaussian = state.get(Gaussian)
+        scales = np.delete(gaussian.scales, self._stepped)
+        return gaussian.sigma * scales.max() if scales.size else math.inf
+
     def update(self, state: State, points: Floats, selection: Selection) -> None:
         if not selection.mass:  # a plateau shows no direction, so look further afield
             self.widen(state, _PLATEAU_GROWTH)
@@ -108,17 +114,11 @@ class Distribution:
         if self.ordered.size:
             self._update_gaussian(state, points, selection)
         if self.unordered.size:
-            rate = _CHOICE_RATE * math.sqrt(selection.mass / math.sqrt(self.unordered.size))
-            self.update_choices(state, points, selection.weights, min(rate, 0.7))
+            rate = self._choice_rate * math.sqrt(selection.mass / math.sqrt(self.unordered.size))
+            self._update_choices(state, points, selection.weights, min(rate, 0.7))
 
     def widen(self, state: State, factor: float) -> None:
         state.put(normal.widen(state.get(Gaussian), factor, self.box))
-
-    def update_choices(self, state: State, points: Floats, weights: Floats, rate: float) -> None:
-        probabilities = state.get(Choices).probabilities.copy()
-        drawn = points.take(self.unordered, axis=1)
-        adapt_choices(probabilities, self.edges, drawn, weights, rate, self._margin)
-        state.put(Choices(probabilities))
 
     def numbers(self, points: Floats) -> Floats:
         """The ordered coordinates of one point or of rows of points."""
@@ -149,6 +149,12 @@ class Distribution:
         state.put(gaussian)
         if new_roots is not roots:
             state.put(new_roots)
+
+    def _update_choices(self, state: State, points: Floats, weights: Floats, rate: float) -> None:
+        probabilities = state.get(Choices).probabilities.copy()
+        drawn = points.take(self.unordered, axis=1)
+        adapt_choices(probabilities, self.edges, drawn, weights, rate, self._margin)
+        state.put(Choices(probabilities))
 
     def _keep_margin(self, gaussian: Gaussian, selected: Floats) -> Gaussian:
         """Hold each stepped coordinate wide enough to try its neighbours (Marty et al. 2024).

@@ -6,6 +6,7 @@ import numpy as np
 
 from asktell_kernels._random import derive_state, random_normal
 from asktell_service.optimizers.cma import archive, pool, ranking, restarts
+from asktell_service.optimizers.cma.archive import Archive
 from asktell_service.optimizers.cma.distribution import Distribution
 from asktell_service.optimizers.cma.gaussian import Gaussian, Roots
 from asktell_service.optimizers.cma.noise import Champion, Smoother, Stage
@@ -43,7 +44,9 @@ class Counters(NamedTuple):
 class Cma:
     def __init__(self, options: Options, domain: Domain, problem: Problem) -> None:
         self._options, self._domain, self._problem = options, domain, problem
-        self._distribution = Distribution(domain, problem.seed, options.covariance == "full")
+        # A surrogate runs through generations on few results, so each must count for less.
+        full, choice_rate = options.covariance == "full", 0.1 if options.surrogate else 0.25
+        self._distribution = Distribution(domain, problem.seed, full, choice_rate)
         modelled = options.surrogate and self._distribution.ordered.size
         self._surrogate = Surrogate(self._distribution) if modelled else None
         # With noise, one generation's values say little beside another's.
@@ -143,7 +146,9 @@ class Cma:
         if self._smoother:
             grown = int(self._least * state.get(Stage).growth)
         else:
-            grown = self._least << min(state.get(Run).restarts, _MOST_DOUBLINGS)
+            # Among discrete values, another try is worth as much as a larger one.
+            doublings = state.get(Run).restarts // (2 if self._distribution.discrete else 1)
+            grown = self._least << min(doublings, _MOST_DOUBLINGS)
         return min(self._most, max(grown, state.get(Counters).fleet // 2))
 
     def _draw(self, state: State, count: int, fleet: int = 0) -> Floats:
@@ -204,6 +209,10 @@ class Cma:
             reason = restarts.numerical_end(state.get(Gaussian).spread, state.get(Roots).elongation)
         if reason or not self._repeatable:
             return reason
+        if distribution.discrete and self._surrogate and self._options.restarts:
+            spread, losses = distribution.continuous_spread(state), state.get(Archive).losses
+            if restarts.is_fine_enough(run, spread, losses):
+                return "converged"
         return restarts.lack_of_progress(run, self._domain.size, distribution.discrete, population)
 
     def _end_run(self, state: State, run: Run, reason: str) -> None:
