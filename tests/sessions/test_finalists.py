@@ -134,3 +134,13 @@ def test_a_funnel_finds_the_tip_of_a_cone_and_is_dropped_where_it_does_not_fit(l
     losses = np.linalg.norm((points - tip) * [1, 1, 2, 3], axis=1) + rng.normal(0, 0.5, 800)
     found = funnel.refine(basis, points, losses + lopsided * (points[:, 0] > 1), guess, 0.25)
     assert np.linalg.norm(found - tip) < error if error else found is guess
+
+
+@pytest.mark.parametrize("lost", [0, 0.1])
+def test_no_fit_moves_the_recommendation_where_some_episodes_are_lost(lost):
+    rng, objective = np.random.default_rng(1), with_noise(1)
+    driver = Driver(box(4), "cma", noisy=True, limit=9999)
+    driver.run(lambda params: objective(params) + 50 * (rng.random() < lost), 400)
+    optimizer = driver.search._guard.first
+    same = optimizer.recommend(driver.state) == optimizer.belief(driver.state).centre
+    assert same.all() == bool(lost)

@@ -28,6 +28,7 @@ _RESULTS_PER_TERM = 4
 _WINDOWS = (0.3, 0.45, 0.6, 0.75, 0.9)  # shares of the archive, nearest to the mean first
 _MOST_FAILURES = 0.15
 _MOST_TIES = 0.15
+_MOST_SKEW = 0.7
 
 
 @part("cma.stage")
@@ -52,6 +53,12 @@ class Champion(NamedTuple):
     point: Floats
     violation: float
     loss: float
+
+
+class _Fit(NamedTuple):
+    coefficients: Floats
+    misfit: float  # the residuals' spread, as a share of the losses'
+    noise: float  # the largest variance of residuals that noise explains
 
 
 class Smoother:
@@ -109,15 +116,14 @@ class Smoother:
             return centre  # a region that fails, or a capped score: no quadratic describes those
         points, losses = points[nearest[complete]], losses[nearest[complete]]
         with np.errstate(all="ignore"):
-            coefficients, misfit, noise = _widest_fit(basis.rows(points), losses)
-            if not np.isfinite(coefficients).all():
+            if not (fit := _widest_fit(basis.rows(points), losses)):
                 return centre
             radius = min(2.0, 0.6 * math.sqrt(self._distribution.ordered.size))
             # The closer the loss is to a quadratic, the further its model holds.
-            radius *= max(1.0, _FAITH / max(misfit, _FAITH / _FARTHEST))
-            minimum = basis.minimum(coefficients, radius, centre)
+            radius *= max(1.0, _FAITH / max(fit.misfit, _FAITH / _FARTHEST))
+            minimum = basis.minimum(fit.coefficients, radius, centre)
             count = int(_WINDOWS[-1] * losses.size)
-            return funnel.refine(basis, points[:count], _tame(losses[:count]), minimum, noise)
+            return funnel.refine(basis, points[:count], _tame(losses[:count]), minimum, fit.noise)
 
 
 def _twins(points: Floats) -> Integers:
@@ -139,13 +145,9 @@ def _agree(weights: Floats, twins: Integers) -> bool:
     return bool(np.square(np.diff(ranks[twins])).mean() / 2 <= _LOUD * ranks.var())
 
 
-def _widest_fit(rows: Floats, losses: Floats) -> tuple[Floats, float, float]:
-    """Fit ever more of the rows, for as long as the residuals look like the same noise.
-
-    Returns the coefficients, the residuals' spread as a share of the losses', and the largest
-    variance that noise explains.
-    """
-    accepted, limit = (np.zeros(rows.shape[1]), 1.0), math.inf
+def _widest_fit(rows: Floats, losses: Floats) -> _Fit | None:
+    """Fit ever more of the rows, for as long as the residuals look like the same noise."""
+    fit = None
     for share in _WINDOWS:
         count = int(share * len(rows))
         freedom = count - rows.shape[1]
@@ -153,13 +155,19 @@ def _widest_fit(rows: Floats, losses: Floats) -> tuple[Floats, float, float]:
             continue
         targets = _tame(losses[:count])
         coefficients = quadratic.solve(rows[:count], targets)
-        variance = np.square(rows[:count].dot(coefficients) - targets).sum() / freedom
-        if variance > limit:
+        residuals = rows[:count].dot(coefficients) - targets
+        variance = residuals.dot(residuals) / freedom
+        noise = fit.noise if fit else variance * (1 + math.sqrt(2 / freedom))
+        if not variance <= noise < math.inf or _has_cliffs(targets, residuals):
             break
-        if limit == math.inf:
-            limit = variance * (1 + math.sqrt(2 / freedom))
-        accepted = coefficients, math.sqrt(variance / (targets.var() or 1))
-    return *accepted, limit
+        fit = _Fit(coefficients, math.sqrt(variance / (targets.var() or 1)), noise)
+    return fit
+
+
+def _has_cliffs(targets: Floats, residuals: Floats) -> bool:
+    """Whether the fit is poor, and mostly because of a few bad results, as of lost episodes."""
+    lopsided = np.mean(-(residuals**3)) > _MOST_SKEW * residuals.std() ** 3
+    return bool(lopsided and residuals.std() > _FAITH * targets.std())
 
 
 def _tame(losses: Floats) -> Floats:
