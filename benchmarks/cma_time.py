@@ -17,8 +17,8 @@ from benchmarks.harness import machine, print_table
 from tests.support import pycma
 from tests.support.searches import box, make_space
 
-# Long enough for both to decompose their covariance several times.
-GENERATIONS = {10: 200, 100: 200, 1000: 200}
+# Generations enough for both to decompose their covariance several times.
+SIZES, GENERATIONS = (10, 100, 1000), 200
 
 # Asks, evaluates and tells once. Returns the seconds that asking and telling took.
 Step = Callable[[], float]
@@ -68,17 +68,17 @@ def milliseconds(step: Step, times: int) -> np.ndarray:
 
 
 def generations() -> Iterator[list[str]]:
-    for size, count in GENERATIONS.items():
+    for size in SIZES:
         rounds = [
             [
-                milliseconds(step, count).mean()
+                milliseconds(step, GENERATIONS).mean()
                 for step in (
                     theirs(size),
                     ours(size, surrogate=False, covariance="full"),
                     ours(size, surrogate=False, covariance="diagonal"),
                 )
             ]
-            for _ in range(5 if size < 1000 else 1)
+            for _ in range(max(1, 200 // size))
         ]
         peer, *own = np.min(rounds, axis=0)
         yield [f"{size:,}", f"{peer:.3g}", *(f"{ms:.3g} ({peer / ms:.1f}×)" for ms in own)]
@@ -97,7 +97,7 @@ def large() -> Iterator[list[str]]:
         each = milliseconds(ours(size), 5)
         peak = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
-        yield [f"{size:,}", f"{np.median(each):.0f}", f"{peak / 2**20:.0f}"]
+        yield [f"{size:,}", f"{np.median(each):.1f}", f"{peak / 2**20:.0f}"]
 
 
 def main() -> None:

@@ -42,7 +42,7 @@ class State:
         self._changed: set[str] = set()
 
     def get(self, kind: type[Part], index: int | None = None) -> Part:
-        key = _key(kind, index)
+        key = _names[kind] if index is None else _key(kind, index)  # the hottest path of a tell
         found = self._parts[key]
         if type(found) is bytes:
             found = self._parts[key] = kind(**decode(found))

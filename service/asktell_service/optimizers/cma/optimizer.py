@@ -57,6 +57,7 @@ class Cma:
         self._remembered = max(
             user.capacity if user else 0 for user in (self._surrogate, self._smoother)
         )
+        self._fixed = options.population
         self._least = default_population(domain.size)
         room = _GENERATION_NUMBERS // max(domain.size, 1)
         self._most = max(self._least, min(LARGEST_POPULATION, room))
@@ -136,13 +137,13 @@ class Cma:
 
     def state_bytes(self) -> int:
         matrices = 5 * self._distribution.ordered.size**2 if self._distribution.full else 0
-        vectors = 2 * (self._options.population or self._least) + 8
+        vectors = 2 * (self._fixed or self._least) + 8
         return 8 * (matrices + vectors * self._domain.size)
 
     def _population(self, state: State) -> int:
         """At least half the fleet, so that results are seldom more than two generations late."""
-        if self._options.population:
-            return self._options.population
+        if self._fixed:
+            return self._fixed
         if self._smoother:
             grown = int(self._least * state.get(Stage).growth)
         else:
@@ -193,9 +194,10 @@ class Cma:
         (self._smoother or self._distribution).update(state, points, selection)
         run = restarts.follow(state.get(Run), selection)
         state.put(run)
-        spread = state.get(Gaussian).spread
-        if self._repeatable and restarts.is_adrift(run, spread, self._domain.size, len(points)):
-            self._distribution.widen(state, _CLOSER)
+        if self._repeatable and run.stale:
+            spread = state.get(Gaussian).spread
+            if restarts.is_adrift(run, spread, self._domain.size, len(points)):
+                self._distribution.widen(state, _CLOSER)
         reason = self._reason_to_end(state, run, len(points))
         if reason and self._smoother:
             self._smoother.retire(state, selection)

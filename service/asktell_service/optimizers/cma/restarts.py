@@ -63,7 +63,7 @@ def follow(run: Run, selection: Selection) -> Run:
 def is_adrift(run: Run, spread: float, size: int, population: int) -> bool:
     """Whether to look closer: a rugged loss shows no trend until the samples share a basin."""
     patience = _ADRIFT + 6 * size // population
-    return run.stale > 0 and run.stale % patience == 0 and spread > _WIDE and not run.flat
+    return run.stale >= patience and run.stale % patience == 0 and spread > _WIDE and not run.flat
 
 
 def is_fine_enough(run: Run, spread: float, losses: Floats) -> bool:
