@@ -98,7 +98,7 @@ class Distribution:
         """The mean, with the likeliest value of each choice."""
         if not self.unordered.size:
             return state.get(Gaussian).mean.copy()
-        likeliest = np.array([own.argmax() for own in self._each_choice(state)])
+        likeliest = np.array([own.argmax() for own in self._each_choice(state)], float)
         return self.join(state.get(Gaussian).mean, likeliest)
 
     def continuous_spread(self, state: State) -> float:

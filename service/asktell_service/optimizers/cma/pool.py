@@ -19,7 +19,7 @@ class Arrivals(NamedTuple):
     generations: Integers  # in which each was drawn
 
     def rows(self, which: slice | np.ndarray) -> "Arrivals":
-        return Arrivals(*(column[which] for column in self))
+        return Arrivals._make(column[which] for column in self)
 
     def since(self, generation: int) -> "Arrivals":
         if min(self.generations.tolist(), default=generation) >= generation:

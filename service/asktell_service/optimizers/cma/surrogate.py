@@ -61,7 +61,7 @@ class Surrogate:
 
     def fit(self, state: State) -> Model | None:
         points, losses = (column[-self.capacity :] for column in state.get(Archive))
-        used = min(int(_FITTED_SHARE * (losses.size + 1)), np.count_nonzero(losses < np.inf))
+        used = min(int(_FITTED_SHARE * (losses.size + 1)), int(np.isfinite(losses).sum()))
         best = losses.argsort(kind="stable")[:used]
         if used < 3 or not (span := losses[best[-1]] / 2 - losses[best[0]] / 2):
             return None
