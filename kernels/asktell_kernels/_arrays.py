@@ -2,13 +2,14 @@
 
 import itertools
 import math
-import operator
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 from numpy.typing import ArrayLike, DTypeLike, NDArray
+
+from asktell_kernels._arguments import integer
 
 Array = NDArray[Any]
 
@@ -34,7 +35,7 @@ def check_broadcast(values: Array, shape: tuple[int, ...], name: str) -> None:
 
 
 def checked_axis(axis: int, values: Array) -> int:
-    return normalize_axis_index(operator.index(axis), values.ndim)
+    return normalize_axis_index(integer(axis, "axis"), values.ndim)
 
 
 def around_axis(shape: tuple[int, ...], axis: int) -> tuple[int, int, int]:

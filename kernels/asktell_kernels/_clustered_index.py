@@ -1,11 +1,11 @@
 """Rows grouped by their cluster."""
 
-import operator
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from asktell_kernels._arguments import integer
 from asktell_kernels._compile import exact_kernel
 
 
@@ -20,7 +20,7 @@ class ClusteredIndex(NamedTuple):
 
 def clustered_index(labels: ArrayLike, k: int) -> ClusteredIndex:
     """Sort the rows by their label, from 0 to k − 1, keeping the order within each cluster."""
-    labels, k = np.asarray(labels), operator.index(k)
+    labels, k = np.asarray(labels), integer(k, "k")
     if labels.ndim != 1 or (labels.size and labels.dtype.kind not in "iu"):
         raise ValueError(f"labels must be a vector of integers, got {labels.dtype} {labels.shape}")
     if k < 1:

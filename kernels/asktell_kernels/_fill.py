@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from numpy import uint64
 
+from asktell_kernels._arguments import real
 from asktell_kernels._arrays import Array, blocks
 from asktell_kernels._compile import exact_kernel
 from asktell_kernels._device import as_output
@@ -34,7 +35,7 @@ def fill_uniform(out: Array, seed: int, low: float, high: float) -> None:
     if out.dtype.kind in "iu":
         draw = _integers(out.dtype, seed, low, high)
     elif out.dtype.kind == "f" and out.itemsize <= 8:
-        draw = _floats(out.dtype, seed, float(low), float(high))
+        draw = _floats(out.dtype, seed, real(low, "low"), real(high, "high"))
     else:
         raise ValueError(f"out must hold integers or floats of 8 to 64 bits, not {out.dtype}")
     pieces = list(blocks(out.shape, _BLOCK)) if out.size else []
@@ -50,7 +51,7 @@ def fill_uniform(out: Array, seed: int, low: float, high: float) -> None:
 def _integers(dtype: np.dtype, seed: int, low: float, high: float) -> Draw:
     info = np.iinfo(dtype)
     for name, bound in (("low", low), ("high", high)):
-        if not (bound % 1 == 0 and info.min <= int(bound) <= info.max):
+        if not (real(bound, name) % 1 == 0 and info.min <= int(bound) <= info.max):
             raise ValueError(
                 f"{name} must be a whole number from {info.min} to {info.max}, got {bound}"
             )

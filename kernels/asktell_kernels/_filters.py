@@ -1,13 +1,13 @@
 """Filters over a sliding window along one axis."""
 
 import math
-import operator
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from asktell_kernels._arguments import integer, real
 from asktell_kernels._arrays import Array, around_axis, as_input, checked_axis, floats, numbers
 from asktell_kernels._compile import exact_kernel, inline
 from asktell_kernels._half import narrowed, widened
@@ -24,12 +24,12 @@ def gaussian_filter(x: ArrayLike, std: float, axis: int = -1) -> Array:
     That is narrower than SciPy's filter of the same std. Near the ends, the weights that remain
     are scaled to sum to 1.
     """
-    return _smooth(floats(np.asarray(x), "x"), float(std), axis, adjoint=False)
+    return _smooth(floats(np.asarray(x), "x"), real(std, "std"), axis, adjoint=False)
 
 
 def gaussian_filter_backward(grad: ArrayLike, std: float, axis: int = -1) -> Array:
     """Turn a gradient by `gaussian_filter`'s output into one by its input."""
-    return _smooth(floats(np.asarray(grad), "grad"), float(std), axis, adjoint=True)
+    return _smooth(floats(np.asarray(grad), "grad"), real(std, "std"), axis, adjoint=True)
 
 
 def majority_filter(x: ArrayLike, half_width: int, axis: int = -1) -> Array:
@@ -91,7 +91,7 @@ def _renormalise_ends(out: Array, weights: Array) -> None:
 
 def _slide(loop: Callable[..., None], x: Array, half_width: int, axis: int, *extra: int) -> Array:
     """Run a window's `loop` over spans of the lines along `axis`."""
-    axis, half_width = checked_axis(axis, x), operator.index(half_width)
+    axis, half_width = checked_axis(axis, x), integer(half_width, "half_width")
     if half_width < 0:
         raise ValueError(f"half_width must not be negative, got {half_width}")
     if x.size == 0:

@@ -6,7 +6,6 @@ the same numbers. Numba widens uint32 arithmetic to 64 bits, hence the cast afte
 
 import hashlib
 import math
-import operator
 import struct
 from collections.abc import Callable
 from typing import Any
@@ -15,6 +14,7 @@ import numpy as np
 from numpy import float32, int32, uint32
 from numpy.typing import NDArray
 
+from asktell_kernels._arguments import integer, real
 from asktell_kernels._compile import exact_kernel
 from asktell_kernels._scalar import muladd, scalar
 from asktell_kernels._threads import run_spans
@@ -44,14 +44,16 @@ def random_floats(n: int, seed: int) -> NDArray[np.float32]:
 
 def random_uniform(n: int, seed: int, low: float = 0.0, high: float = 1.0) -> NDArray[np.float32]:
     """Return `n` floats spread evenly from `low` to `high`."""
+    low, high = real(low, "low"), real(high, "high")
     if not low <= high:
         raise ValueError(f"low must not exceed high, got {low} and {high}")
-    span = _finite("high - low", float(high) - float(low))
+    span = _finite("high - low", high - low)
     return _draw(_fill_uniform, float32, n, seed, _finite("low", low), span)
 
 
 def random_normal(n: int, seed: int, mean: float = 0.0, std: float = 1.0) -> NDArray[np.float32]:
     """Return `n` Gaussian floats."""
+    mean, std = real(mean, "mean"), real(std, "std")
     if std < 0:
         raise ValueError(f"std must not be negative, got {std}")
     return _draw(fill_normal, float32, n, seed, _finite("mean", mean), _finite("std", std))
@@ -64,7 +66,7 @@ def derive_state(seed: int, *counters: int) -> int:
 
 
 def checked_seed(seed: int) -> int:
-    seed = operator.index(seed)
+    seed = integer(seed, "seed")
     if not 0 <= seed < _STATES:
         raise ValueError(f"seed must be from 0 to {_STATES - 1}, got {seed}")
     return seed
@@ -77,7 +79,7 @@ def _finite(name: str, value: float) -> np.float32:
 
 
 def _draw(fill: Callable[..., None], dtype: type, n: int, seed: int, *shape: float32) -> Any:
-    n, seed = operator.index(n), checked_seed(seed)
+    n, seed = integer(n, "n"), checked_seed(seed)
     if not 0 <= n <= _STATES:
         raise ValueError(f"n must be from 0 to {_STATES}, got {n}")
     out: NDArray[Any] = np.empty(n, dtype)

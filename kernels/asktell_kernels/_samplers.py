@@ -7,6 +7,7 @@ import numpy as np
 from numpy import float32
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
+from asktell_kernels._arguments import real
 from asktell_kernels._arrays import Array, as_input, check_broadcast, numbers
 from asktell_kernels._compile import exact_kernel
 from asktell_kernels._exp import exp
@@ -109,7 +110,7 @@ def sample_categorical(
 
 
 def _is_noisy(scale: float) -> bool:
-    if not abs(float(scale)) <= float(np.finfo(float32).max):
+    if not abs(real(scale, "scale")) <= float(np.finfo(float32).max):
         raise ValueError(f"scale must be finite in float32, got {scale}")
     return float(scale) >= _LEAST_SCALE
 

@@ -1,12 +1,12 @@
 """Softmax in integer arithmetic alone, which gives the same bits on every machine."""
 
 import functools
-import operator
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from asktell_kernels._arguments import integer
 from asktell_kernels._arrays import Array, as_input, checked_axis, native
 from asktell_kernels._compile import kernel
 from asktell_kernels._threads import run_spans
@@ -26,7 +26,7 @@ def softmax_fixed(q: ArrayLike, fraction_bits: int, axis: int = -1) -> Array:
     Results are rounded to the nearest unit, and stop at the type's largest value.
     """
     q = np.asarray(q)
-    dtype, fraction_bits = native(q.dtype), operator.index(fraction_bits)
+    dtype, fraction_bits = native(q.dtype), integer(fraction_bits, "fraction_bits")
     if dtype not in (np.int8, np.int16):
         raise ValueError(f"q must be int8 or int16, not {q.dtype}")
     info = np.iinfo(dtype)

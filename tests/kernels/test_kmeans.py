@@ -28,6 +28,7 @@ def groups(count, each, width, seed=0):
 def test_the_sampled_start_matches_the_reference():
     start = kmeans(SAMPLES, 3, init="sample", seed=3421139494, max_iterations=0)
     np.testing.assert_array_equal(start.centers, SAMPLES[[9, 6, 0]])
+    assert start.warnings == ()
 
 
 def test_one_step_matches_the_reference():

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from asktell_kernels._arguments import real
 from asktell_kernels._kmeans.checks import checked_centers
 from asktell_kernels._kmeans.escape import escape
 from asktell_kernels._kmeans.lloyd import Run, Stop, Tick, descend
@@ -44,7 +45,7 @@ class Options:
         checked_seed(self.seed)
         _check_at_least("restarts", self.restarts, 1)
         _check_at_least("max_iterations", self.max_iterations, 0)
-        if not 0 <= self.tolerance < math.inf:
+        if not 0 <= real(self.tolerance, "tolerance") < math.inf:
             raise ValueError(f"tolerance must be finite and not negative, got {self.tolerance}")
         if self.method not in ("centers", "boxes"):
             raise ValueError(f"method must be 'centers' or 'boxes', not {self.method!r}")
@@ -94,7 +95,7 @@ def _run(rows: Rows, k: int, options: Options, seed: int, stop: Stop, tick: Tick
         return descend(rows, centers, options.method, stop, _portion(tick, 0.3, 0.7))
     rows.assign(centers, options.method)
     corners = (centers.copy(), centers.copy()) if options.method == "boxes" else (None, None)
-    return Run(centers, rows.measure(centers), 0, False, centers, *corners)
+    return Run(centers, rows.measure(centers), 0, True, centers, *corners)
 
 
 def _beats(run: Run, best: Run) -> bool:

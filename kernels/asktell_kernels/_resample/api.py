@@ -1,11 +1,12 @@
 """Resize the last one to three axes of an array, and carry a gradient back through that."""
 
-import operator
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from asktell_kernels._arguments import integer
 from asktell_kernels._arrays import Array, floats, native, new_result, numbers
 from asktell_kernels._device import Device, as_array, as_output, gpu
 from asktell_kernels._half import narrowed, widened
@@ -83,7 +84,8 @@ def working_dtype(source: np.dtype, result: np.dtype) -> np.dtype:
 def _checked_size(size: Sequence[int] | int, mode: str, array: Array, name: str) -> tuple[int, ...]:
     if mode not in ("linear", "nearest"):
         raise ValueError(f"mode must be 'linear' or 'nearest', not {mode!r}")
-    lengths = tuple(map(operator.index, size if isinstance(size, Iterable) else [size]))
+    given: Any = size if np.iterable(size) else [size]
+    lengths = tuple(integer(length, "size") for length in given)
     if not 1 <= len(lengths) <= 3:
         raise ValueError(f"size must have 1 to 3 lengths, got {len(lengths)}")
     if array.ndim < len(lengths):

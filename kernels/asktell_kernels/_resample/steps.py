@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from asktell_kernels._arguments import real
 from asktell_kernels._arrays import Array, check_broadcast, numbers
 from asktell_kernels._device import Device, as_array
 
@@ -29,7 +30,7 @@ class Clip:
     high: float = math.inf
 
     def __post_init__(self) -> None:
-        if not self.low <= self.high:
+        if not real(self.low, "low") <= real(self.high, "high"):
             raise ValueError(f"low must not exceed high, got {self.low} and {self.high}")
 
 
@@ -67,6 +68,8 @@ def checked_steps(
     post: Iterable[Step], shape: tuple[int, ...], has_out: bool, device: Device
 ) -> tuple[Step, ...]:
     """Check the steps for a result of `shape`, and turn their operands into floats and arrays."""
+    if not np.iterable(post):
+        raise ValueError(f"post must be a list such as [Clip(0, 1)], not {type(post).__name__}")
     steps: list[Step] = []
     for position, step in enumerate(post):
         name = f"post[{position}]"
@@ -75,7 +78,7 @@ def checked_steps(
             check_broadcast(array, shape, name)
             step = dataclasses.replace(step, array=array)
         elif isinstance(step, ScaleShift):
-            step = ScaleShift(float(step.scale), float(step.shift))
+            step = ScaleShift(real(step.scale, f"{name}.scale"), real(step.shift, f"{name}.shift"))
         elif isinstance(step, Clip):
             step = Clip(float(step.low), float(step.high))
         elif not isinstance(step, Accumulate):
