@@ -64,6 +64,10 @@ def quote(text: object, limit: int = 60) -> str:
     return repr(shown if len(shown) <= limit else shown[:limit] + "…")
 
 
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
 def suggest(name: str, known: Iterable[str]) -> str:
     """The end of a sentence about an unknown name: the nearest known one, if there is any.
 

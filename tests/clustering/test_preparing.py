@@ -47,6 +47,10 @@ def test_planted_segments_are_found_past_ids_scales_and_gaps(bench):
     ("name", "values", "is_id"),
     [
         ("MatchID", [5, 5, 9, 2] * 10, True),
+        ("match", [50_000, 50_001] * 20, True),
+        ("n", np.arange(40) * 3 // 2, True),
+        ("score", np.arange(40) ** 3, False),
+        ("xp", RANDOM.permutation(40) * 20_011 + 10**5, False),
         ("Sample Number", [1, 2] * 20, True),
         ("n", RANDOM.permutation(40) + 1, True),
         ("player", RANDOM.permutation(40) * 7, True),
@@ -59,7 +63,29 @@ def test_planted_segments_are_found_past_ids_scales_and_gaps(bench):
 def test_ids_are_told_from_measurements(name, values, is_id):
     description = read(csv(**{name: values, "x": NOISE})).description
     assert (description.columns[0].left_out is not None) == is_id
-    assert (description.id_column == name) == is_id
+    assert (description.id_column == name) == (is_id and len(set(values)) == 40)
+
+
+def test_a_doubt_about_an_id_is_said_with_its_remedy(bench):
+    table = csv(score=np.arange(40) ** 3, match=[1, 2] * 20, x=NOISE)
+    assert bench.cluster(table, k=2)["warnings"] == [
+        "Clustered 'score'; if it is an id, give it to the option id_column.",
+        "Left out 'match': it looks like an id. The option columns can name any column to cluster.",
+    ]
+    assert bench.cluster(table, k=2, id_column="score")["columns"] == ["x"]
+
+
+@pytest.mark.parametrize(
+    "rival",
+    [
+        {"timestamp": 1_700_000_000 + np.arange(40) * 997},
+        {"joined": [f"{1980 + i}-01-31" for i in range(40)]},
+        {"team_id": [1, 2] * 20},
+    ],
+)
+def test_rows_are_named_by_what_tells_them_apart(rival):
+    table = csv(**rival, player=[f"p{i}" for i in range(39)] + ["p0"], x=NOISE)
+    assert read(table).description.id_column == "player"
 
 
 def test_a_bare_array_keeps_its_scale_and_its_width(bench):
@@ -115,8 +141,8 @@ TABLE = csv(a=[1.5, 2, ""], b=["", 3.5, 4], word=["x", "y", "z"])
         (TABLE, {"columns": ["a", 0]}, "'a' is named twice"),
         (TABLE, {"id_column": "nope"}, "id_column: the dataset has no column"),
         (TABLE, {"missing": "error"}, "column 'a' has missing values"),
-        (TABLE, {"init": [[1.0]]}, r"init\[0\] has 1 values, for the 2 columns"),
-        (TABLE, {"k": 2, "init": [[1.0, 2.0]]}, "init has 1 centres, but k is 2"),
+        (TABLE, {"init": [[1.0]]}, r"init\[0\] has 1 value, for the 2 columns"),
+        (TABLE, {"k": 2, "init": [[1.0, 2.0]]}, "init has 1 centre, but k is 2"),
         (TABLE, {"smooth": 3}, "need order_by"),
         (csv(id=[1, 2], word=["x", "y"]), {}, "no numeric column"),
         (csv(a=[1, 1e200]), {}, "'a' has values beyond"),

@@ -46,6 +46,34 @@ def test_auto_says_when_there_are_no_groups(bench):
     assert "no clear groups" in result["warnings"][0]
 
 
+def test_auto_does_not_give_each_whole_number_a_cluster(bench):
+    truth = np.arange(300) % 3
+    kills = np.array([3, 10, 30])[truth] + np.random.default_rng(0).normal(size=300).round()
+    assert bench.cluster(csv(kills=kills))["labels"] == truth.tolist()
+    assert bench.cluster(csv(kills=np.random.default_rng(0).poisson(5, 300)))["k"] <= 6
+    stars = bench.cluster(csv(stars=[1, 3, 5] * 20))
+    assert (stars["k"], stars["warnings"]) == (3, [])
+
+
+@pytest.mark.parametrize("size", [20, 4000])
+def test_extreme_rows_are_named_and_do_not_choose_k(bench, monkeypatch, size):
+    monkeypatch.setattr("asktell_service.clustering.choose_k._SAMPLE_ROWS", 100)
+    x, truth = groups([size + 1, size])
+    x = np.vstack([x, [[9e5, 9e5], [9e5, 9e5 + 1]]])
+    names = [*(f"p{i}" for i in truth.cumsum() + np.arange(len(truth))), "odd", "odder"]
+    table = csv(name=names, a=x[:, 0], b=x[:, 1])
+    result = bench.cluster(table)
+    assert result["labels"] == [*truth, 2, 2]
+    assert max(result["scores"], key=lambda score: score["silhouette"])["k"] == 3
+    assert "Cluster 2 is only 2 rows far from all others: 'odd" in result["warnings"][-1]
+    assert "Cluster 1 is only 2 rows" in bench.cluster(table, k=2)["warnings"][-1]
+
+
+def test_with_no_iterations_the_rows_are_only_labelled(bench):
+    result = bench.cluster(csv(a=[0, 1, 8.5]), init=[[2.0], [7.0]], max_iterations=0)
+    assert (result["centers"], result["labels"], result["warnings"]) == ([[2], [7]], [0, 0, 1], [])
+
+
 def test_a_default_job_escapes_local_optima(bench):
     x, truth = groups([20] * 50, width=3)
     assert adjusted_rand_score(truth, bench.cluster(npy(x), k=50)["labels"]) == 1
@@ -112,6 +140,25 @@ def test_ids_reach_the_labels_file_as_written_but_never_as_formulas(bench, ids, 
     assert list(csv_module.reader(text.splitlines())) == expected
 
 
+def test_the_labels_file_quotes_only_what_needs_it(bench):
+    table = b'id,x\n17,0\n"a,""b",0\nc;d,0\n,9\n'
+    result = bench.cluster(table, k=2, id_column="id")
+    text = b"".join(Labels(bench.service, result["name"]).as_csv())
+    assert text == b'id,cluster\n17,0\n"a,""b",0\n"c;d",0\n,1\n'
+
+
+def test_new_rows_may_be_written_as_the_file_was(bench):
+    table = "rate;spend;played\n" + "35,5 %;2 €;30:00\n" * 3 + "52 %;1.500,5 €;1:02:03\n" * 2
+    result = bench.cluster(table.encode(), k=2)
+    assert result["units"] == {"rate": "%", "spend": "€", "played": "duration"}
+    assert result["centers"] == [[0.355, 2, 1800], [0.52, 1500.5, 3723]]
+    found = bench.predict(result, [["52%", " 1.500,5 € ", "1:02:03"], [0.52, 1500.5, 3723]])
+    assert (found["labels"], found["distances"]) == ([1, 1], pytest.approx([0, 0]))
+    for bare in (52, "52"):
+        with pytest.raises(Invalid, match=r"'rate': 52 would be 5200%; send 0\.52"):
+            bench.predict(result, [[bare, 1500.5, 3723]])
+
+
 def test_results_outlive_their_dataset(bench):
     result = bench.cluster(dataset=bench.upload(PLAYERS, "brief"), k=2)
     datasets.delete(bench.service, "brief")
@@ -140,7 +187,7 @@ def test_new_rows_are_placed_with_memberships(bench):
     ("row", "message"),
     [
         ({"kills": 1}, r"rows\[0\] has no 'deaths'"),
-        ([1], r"rows\[0\] has 1 values, for the 2 columns"),
+        ([1], r"rows\[0\] has 1 value, for the 2 columns"),
         (["many", 1], "column 'kills': 'many'"),
     ],
 )

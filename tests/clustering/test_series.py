@@ -33,6 +33,8 @@ def test_smoothing_stays_within_each_series(bench):
     result = bench.cluster(table, k=2, order_by="t", series_by="match", smooth=5)
     assert result["labels"] == [0, 1] * 20 + [-1]
     np.testing.assert_allclose(result["centers"], [[0], [8]], atol=1e-9)
+    spans = [(phase["series"], phase["start"], phase["end"]) for phase in result["phases"]]
+    assert spans == [("a", 0, 19), ("b", 0, 19)]
 
 
 @pytest.mark.parametrize(

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 from asktell import AskTellError, Client, local
+from asktell._cli.cluster import _report
 from asktell_kernels._device import gpu_problem
 from tests.support.clustering import MEASUREMENTS, PENGUINS
 from tests.support.sdk import ASKTELL, finished
@@ -84,11 +85,24 @@ def test_the_command_needs_no_server_and_leaves_only_the_labels(tmp_path):
     assert [path.name for path in tmp_path.iterdir()] == ["out.csv"]
 
 
+def test_the_report_keeps_the_files_units_and_places_each_phase(client, capsys):
+    rows = [f"7,{i},2007,52.1%,$3.50,1:02:03\n" for i in range(3)] + ["7,3,2009,10%,$1,0:30\n"]
+    table = "match,frame,year,rate,spend,played\n" + "".join(rows)
+    _report(
+        client.cluster(table.encode(), 2, order_by="frame", series_by="match"), "frame", "match"
+    )
+    shown = " ".join(capsys.readouterr().out.split())
+    for row in ("year 2007.000 ", "rate 52.1% 10.0%", "spend $3.50 $1.00", "1:02:03 0:00:30"):
+        assert row in shown
+    assert "phase match frame cluster rows 1 7 0 to 2 0 3 2 7 3 to 3 1 1" in shown
+
+
 def test_the_command_prints_json_or_one_line_of_error(server, tmp_path):
     (tmp_path / "a.csv").write_text("x;y\n1.000;1\n1.001;1\n5;1\n")
     command = [*ASKTELL, "cluster", "a.csv", "-k", "2", "--json", "--url", server.url]
     refused = finished(command, tmp_path)
     assert (refused.returncode, refused.stderr.count("\n")) == (1, 1)
     assert "line 2, column 'x'" in refused.stderr
+    assert refused.stderr.endswith("set --decimal to point or comma\n")
     result = json.loads(finished([*command, "--decimal", "comma"], tmp_path).stdout)
     assert (result["labels"], result["centers"]) == ([0, 0, 1], [[1000.5], [5]])

@@ -169,6 +169,55 @@ def test_what_was_skipped_or_guessed_is_said():
         assert words in warnings
 
 
+EU = "".join(f"e{i},{i},{2 * i + 1}\n" for i in range(10))  # adds up to 45 and 100
+US = "".join(f"u{i},{i + 1},3\n" for i in range(10))  # 55 and 30
+
+
+@pytest.mark.usefixtures("any_block_size")
+@pytest.mark.parametrize(
+    ("rows", "skipped"),
+    [
+        (f"{EU}{US}Total,100,130\nAverage,5,6.5\n", "'Total' on line 22, 'Average' on line 23"),
+        (f"{EU}{US},100,130\n", "the row on line 22"),
+        (f"{EU}{US}Yhteensä,100,6.5\n", "'Yhteensä' on line 22"),
+        (f"{EU}{US},100,130\nBy Ann,,\n", "the row on line 22, 'By Ann' on line 23"),
+        (f"Total,100,130\n{EU}{US}", "'Total' on line 2"),
+        (
+            f"{EU}EU Total,45,100\n{US}US Total,55,30\nGrand Total,100,130\n",
+            "'EU Total' on line 12, 'US Total' on line 23, 'Grand Total' on line 24",
+        ),
+    ],
+    ids=["average", "no label", "other label", "footer", "on top", "subtotals"],
+)
+def test_totals_are_skipped_and_named(rows, skipped):
+    found = read("name,a,b\n" + rows)
+    assert found.columns == read("name,a,b\n" + EU + US).columns
+    assert found.description.warnings == [f"Skipped as totals: {skipped}."]
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        f"{EU}Total War,7,9\n{US}",
+        f"{EU}Total,7,9\n{US}",
+        f"{EU}whale,4500,900\n",
+        f"{EU}absent,,\n",
+        "mean,1,2\nsum,5,7\nmean,2,2\nsum,4,1\n",
+        "".join(f"p,{2**i},0\n" for i in range(14)),
+        "p,0,0\n" * 9 + "p,1,1\n" * 2,
+    ],
+    ids=range(7),
+)
+def test_rows_that_only_look_like_totals_stay(rows):
+    assert read("name,a,b\n" + rows).description.rows == rows.count("\n")
+
+
+def test_durations_are_seconds():
+    found = read("lap,x\n1:02:03,1\n2:57.5,2\n,3\n59,4\n100:00:00,5\n")
+    assert found.columns["lap"] == [3723, 177.5, None, 59, 360_000]
+    assert [column.unit for column in found.description.columns] == ["duration", None]
+
+
 def test_limits_are_refusals():
     with pytest.raises(TooLarge, match="3 columns"):
         read("1,2,3\n", Limits(dataset_columns=2))

@@ -101,7 +101,7 @@ def test_pieces_cover_the_rows_once(form):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        ("[[1, 2], [3]]", "row 2 has 1 values, where 2"),
+        ("[[1, 2], [3]]", "row 2 has 1 value where the table has 2"),
         ('[{"a": 1}, [2]]', "row 2: .* all objects or all lists"),
         ('[{"a": 1}, {"a": 2}, {"a": "two"}]', "row 3, column 'a': 'two'"),
         ('[{"a": 1},\n{"a": }]', "line 2 is not valid JSON"),

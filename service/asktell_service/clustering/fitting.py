@@ -15,6 +15,7 @@ from asktell_kernels._kmeans.rows import Rows
 from asktell_kernels._random import derive_state
 from asktell_kernels._rows import select_from
 from asktell_service.clustering.choose_k import WEAK_SILHOUETTE, best_k, score_each_k
+from asktell_service.clustering.extremes import clusters_of, find_extremes
 from asktell_service.clustering.prepare import Prepared
 from asktell_service.clustering.progress import Progress
 from asktell_service.clustering.series import Timeline
@@ -37,6 +38,7 @@ class Fitted(NamedTuple):
     scores: list[Score] | None
     smoothed: np.ndarray | None  # the rows as clustered, if they cannot be made a batch at a time
     warnings: list[str]
+    extreme_clusters: list[int]
 
 
 class Fitting(NamedTuple):
@@ -56,11 +58,11 @@ class Fitting(NamedTuple):
         k, scores = self._fixed_k(), None
         device = self._device(k or 8)
         with self._open(matrix, device) as rows:
+            extremes = find_extremes(rows)
             if k is None:
-                tick = self.progress.stage("choosing k")
-                scores = score_each_k(rows, self._options(2), self.service.limits.k, tick)
-                k = best_k(scores)
-            found = fit(rows, k, self._options(k), self.progress.stage("clustering"))
+                found, scores = self._fit_auto(rows, extremes)
+            else:
+                found = fit(rows, k, self._options(k), self.progress.stage("clustering"))
         warnings = [*found.warnings, *_doubts(scores)]
         smoothed = matrix if request.smooth else None
         del rows, matrix  # the largest things that a job holds
@@ -70,7 +72,21 @@ class Fitting(NamedTuple):
         found, sizes = _number_by_size(found)
         if len(sizes) < centers:
             warnings.append(f"Only {len(sizes)} of the {centers} clusters kept any rows.")
-        return Fitted(found, sizes, device, scores, smoothed, warnings)
+        apart = clusters_of(extremes, found.labels)
+        return Fitted(found, sizes, device, scores, smoothed, warnings, apart)
+
+    def _fit_auto(self, rows: Rows, extremes: np.ndarray) -> tuple[Clustering, list[Score]]:
+        """The other rows choose k. Clusters that the extreme ones take come on top of it."""
+        limit = self.service.limits.k
+        tick = self.progress.stage("choosing k")
+        scores = score_each_k(rows, extremes, self._options(2), limit, tick)
+        tick, extra = self.progress.stage("clustering"), 0
+        while True:
+            k = best_k(scores) + extra
+            found = fit(rows, k, self._options(k), tick)
+            if len(clusters_of(extremes, found.labels)) <= extra or k >= limit:
+                return found, [each.model_copy(update={"k": each.k + extra}) for each in scores]
+            extra += 1
 
     @property
     def _shape(self) -> tuple[int, int]:

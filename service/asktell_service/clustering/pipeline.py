@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
+from asktell_service.clustering.extremes import describe_extremes
 from asktell_service.clustering.features import Features
 from asktell_service.clustering.fitting import Fitted, Fitting
 from asktell_service.clustering.labelling import Labelling
@@ -15,6 +16,7 @@ from asktell_service.clustering.series import Timeline
 from asktell_service.clustering.service import Service
 from asktell_service.clustering.shapes import ClusteringRequest, Description, Map, Result
 from asktell_service.clustering.sources import open_source
+from asktell_service.clustering.survey import ID
 from asktell_service.store.clustering.datasets import DatasetRow
 from asktell_service.tables.batches import encode
 
@@ -51,6 +53,8 @@ def run_job(
 
     result = _result(features, fitted, labelling, selection)
     result.warnings[:0] = [*dataset.warnings, *_choices(request, selection), *prepared.warnings]
+    result.warnings += [describe_extremes(result.clusters[i]) for i in fitted.extreme_clusters]
+    result.units = {column.name: column.unit for column in dataset.columns if column.unit}
     if timeline:
         result.phases, count = timeline.phases(fitted.found.labels)
         if count > len(result.phases):
@@ -65,6 +69,8 @@ def run_job(
         missing=request.missing,
         variance=result.inertia / (prepared.rows * len(features.names)),
         dataset_columns=[column.name for column in dataset.columns],
+        decimal=dataset.decimal,
+        units=result.units,
     )
     return Outcome(result, predictor, labelling.draw())
 
@@ -105,5 +111,7 @@ def _choices(request: ClusteringRequest, selection: Selection) -> list[str]:
     return selection.warnings + [
         f"Left out {', '.join(names[:20])}{' and others' * (len(names) > 20)}: "
         f"{reason.replace('it ', 'each ', 1) if len(names) > 1 else reason}."
+        + " The option columns can name any column to cluster."
+        * (reason == ID)
         for reason, names in by_reason.items()
     ]

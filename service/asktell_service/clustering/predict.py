@@ -1,5 +1,6 @@
 """Placing new rows in the clusters of a finished job."""
 
+import math
 from typing import Any, Literal
 
 import numpy as np
@@ -10,13 +11,15 @@ from asktell_kernels._kmeans.api import nearest
 from asktell_kernels._softmax import softmax
 from asktell_service.clustering.features import Features, Input
 from asktell_service.clustering.selection import LARGEST_VALUE
-from asktell_service.errors import Invalid, TooLarge, quote
+from asktell_service.errors import Invalid, TooLarge, counted, quote
 from asktell_service.limits import Limits
 from asktell_service.schema import storable
 from asktell_service.tables import cells
 from asktell_service.tables.names import clean_name
+from asktell_service.tables.options import Decimal, Unit
 
 Row = dict[str, Any] | list[Any]
+_IMPLAUSIBLE = 4  # stds from the mean
 
 
 class Predictor(BaseModel):
@@ -28,6 +31,8 @@ class Predictor(BaseModel):
     missing: Literal["drop", "mean", "error"]
     variance: float  # of a row about its centre, per feature
     dataset_columns: list[str]
+    decimal: Decimal = "point"
+    units: dict[str, Unit] = {}
 
     def predict(self, rows: list[Row], limits: Limits) -> dict[str, Any]:
         if len(rows) * max(len(self.centers), len(self.features.names)) > limits.reply_numbers:
@@ -67,8 +72,8 @@ class Predictor(BaseModel):
             names = [each.name for each in inputs]
             if len(row) not in (len(names), len(self.dataset_columns)):
                 raise Invalid(
-                    f"{place} has {len(row)} values, for the {len(names)} columns "
-                    f"{quote(', '.join(names), 200)}"
+                    f"{place} has {counted(len(row), 'value')}, for the "
+                    f"{counted(len(names), 'column')} {quote(', '.join(names), 200)}"
                 )
             row = dict(
                 zip(names if len(row) == len(names) else self.dataset_columns, row, strict=True)
@@ -81,20 +86,33 @@ class Predictor(BaseModel):
         if column.name not in row:
             raise Invalid(f"{place} has no {quote(column.name)}; send null if it is missing")
         given = row[column.name]
-        value = _number(given, column, place) if column.categories is None else _category(given)
+        is_number = column.categories is None
+        value = self._number(given, column.name, place) if is_number else _category(given)
         if value is None and self.missing == "error":
             raise Invalid(f"{place} lacks a value for {quote(column.name)}, and missing is 'error'")
         return value
 
-
-def _number(value: Any, column: Input, place: str) -> float | None:
-    if value is None or (isinstance(value, str) and value.strip().lower() in cells.MISSING_NUMBER):
-        return None
-    if isinstance(value, str | bool):
-        raise Invalid(f"{place}, column {quote(column.name)}: {quote(value)} is not a JSON number")
-    if abs(value) > LARGEST_VALUE:
-        raise Invalid(f"{place}, column {quote(column.name)}: it is beyond ±{LARGEST_VALUE:g}")
-    return value
+    def _number(self, given: Any, name: str, place: str) -> float | None:
+        """A JSON number, or text as the dataset's file would have it."""
+        text = storable(str(given)).strip() if isinstance(given, str | bool) else None
+        if given is None or (text is not None and text.lower() in cells.MISSING_NUMBER):
+            return None
+        value = given if text is None else cells.parse_number(text, self.decimal)
+        if value is None:
+            raise cells.not_a_number(place, name, str(text), self.decimal)
+        if abs(value) == math.inf:
+            return None
+        if abs(value) > LARGEST_VALUE:
+            raise Invalid(f"{place}, column {quote(name)}: it is beyond ±{LARGEST_VALUE:g}")
+        if self.units.get(name) == "%" and abs(value) > 1 and "%" not in (text or ""):
+            feature = self.features.names.index(name)
+            mean, std = self.features.means[feature], self.features.stds[feature]
+            if abs(value - mean) > max(_IMPLAUSIBLE * std, abs(value / 100 - mean)):
+                raise Invalid(
+                    f"{place}, column {quote(name)}: {value:g} would be {100 * value:g}%; "
+                    f'send {value / 100:g}, or text that ends in "%"'
+                )
+        return value
 
 
 def _category(value: Any) -> str | None:

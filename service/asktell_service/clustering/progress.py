@@ -34,7 +34,7 @@ class Progress:
         def report(done: float) -> None:
             if self.stopped:
                 raise Stopped
-            self.latest = (name, start + (end - start) * done)
+            self.latest = (name, max(self.latest[1], start + (end - start) * done))
 
         report(0)
         return report

@@ -9,7 +9,6 @@ import numpy as np
 import orjson
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.csv
 
 from asktell_service.clustering.jobs import finished
 from asktell_service.clustering.service import Service
@@ -46,11 +45,12 @@ class Labels:
         yield header.getvalue().encode()
         row = 0
         for batch in self._stored.batches():
-            ids = _safe_cells(batch["id"]) if id_column else np.arange(row, row + len(batch))
-            text = io.BytesIO()
-            lines = pa.record_batch([ids, batch["label"]], ["id", "label"])
-            pa.csv.write_csv(lines, text, pa.csv.WriteOptions(include_header=False))
-            yield text.getvalue()
+            ids = batch["id"] if id_column else pa.array(np.arange(row, row + len(batch)))
+            ids = _quoted(_safe_cells(ids)) if id_column else ids.cast(pa.string())
+            labels = batch["label"].cast(pa.string())
+            lines = pc.binary_join_element_wise(ids.fill_null(""), ",", labels, "\n", "")
+            text = pc.binary_join(pa.ListArray.from_arrays([0, len(lines)], lines), "")
+            yield text[0].as_py().encode()
             row += len(batch)
 
     def members(self, cluster: int, first_row: int, limit: int) -> list[dict[str, Any]]:
@@ -88,6 +88,12 @@ class Labels:
             batch = next(source.batches(rows[len(values)]))
             values += row_values(batch.take(wanted[wanted < len(batch)]), kinds)
         return values
+
+
+def _quoted(words: pa.Array) -> pa.Array:
+    """Arrow's writer would quote every id, and some programs then take numbers for text."""
+    quoted = pc.binary_join_element_wise('"', pc.replace_substring(words, '"', '""'), '"', "")
+    return pc.if_else(pc.match_substring_regex(words, r'[",;\t\r\n]'), quoted, words)
 
 
 def _safe_cells(words: pa.Array) -> pa.Array:

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from asktell_service.clustering.shapes import ClusteringRequest, Column, Description, LeftOut
-from asktell_service.errors import Invalid, quote, suggest
+from asktell_service.errors import Invalid, counted, quote, suggest
 from asktell_service.limits import Limits
 from asktell_service.tables.names import clean_name, names_an_id
 
@@ -52,7 +52,8 @@ def find_column(dataset: Description, wanted: str | int, field: str) -> Column:
     """By position, by name, or else by the only name that differs in letter case alone."""
     if isinstance(wanted, int):
         if wanted >= len(dataset.columns):
-            raise Invalid(f"{field}: position {wanted} is past the {len(dataset.columns)} columns")
+            columns = counted(len(dataset.columns), "column")
+            raise Invalid(f"{field}: position {wanted} is past the {columns}")
         return dataset.columns[wanted]
     name = clean_name(wanted)
     for column in dataset.columns:
@@ -69,7 +70,11 @@ def _defaults(
     dataset: Description, reasons: dict[str, str | None], with_roles: list[Column]
 ) -> tuple[list[Column], list[str]]:
     if fit := [column for column in dataset.columns if reasons[column.name] is None]:
-        return fit, []
+        return fit, [
+            f"Clustered {quote(column.name)}; if it is an id, give it to the option id_column."
+            for column in fit
+            if column.name == dataset.perhaps_id
+        ]
     doubtful = [
         column
         for column in dataset.columns
@@ -78,7 +83,7 @@ def _defaults(
     if not doubtful:
         raise Invalid(
             "the dataset has no numeric column to cluster; text columns and ids are used only if "
-            "they are named in columns"
+            "they are named in the option columns"
         )
     return doubtful, [
         f"Used {quote(c.name)} for want of others, though {c.left_out}." for c in doubtful
@@ -121,8 +126,8 @@ def check_init(request: ClusteringRequest, features: list[str]) -> None:
     for i, center in enumerate(request.init if isinstance(request.init, list) else []):
         if len(center) != len(features):
             raise Invalid(
-                f"init[{i}] has {len(center)} values, for the {len(features)} columns "
-                f"{quote(', '.join(features), 200)}"
+                f"init[{i}] has {counted(len(center), 'value')}, for the "
+                f"{counted(len(features), 'column')} {quote(', '.join(features), 200)}"
             )
         if max(map(abs, center)) > LARGEST_VALUE:
             raise Invalid(f"init[{i}] has values beyond ±{LARGEST_VALUE:g}")

@@ -2,7 +2,6 @@
 
 import itertools
 import math
-import re
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
@@ -14,9 +13,9 @@ from asktell_kernels import Clustering, add_to_rows, gaussian_filter, mode_filte
 from asktell_service.clustering.shapes import Column, Phase
 from asktell_service.errors import Invalid, quote
 from asktell_service.tables.batches import numbers, texts
+from asktell_service.tables.cells import parse_number
 
 MOST_PHASES = 2_000
-_CLOCK = re.compile(r"([0-9]{1,9}:)?[0-9]{1,9}:[0-9]{2}(\.[0-9]+)?")
 
 
 class Timeline:
@@ -33,13 +32,14 @@ class Timeline:
         keys = {"time": _times(texts(batch, name), name) if is_text else numbers(batch, name)}
         if self._series_by:
             keys = {"series": texts(batch, self._series_by.name).fill_null(""), **keys}
+        if is_text:
+            keys["written"] = texts(batch, name)
         self._keys.append(pa.record_batch(keys))
         self._kept.append(kept)
 
     def close(self) -> None:
         keys = pa.Table.from_batches(self._keys)
-        self._keys = []
-        by = [(name, "ascending") for name in keys.column_names]
+        by = [(name, "ascending") for name in keys.column_names if name != "written"]
         self._order = pc.sort_indices(keys, by).to_numpy().astype(np.int64)
         self._starts = np.zeros(1, np.int64)  # of each series, in that order
         if self._series_by:
@@ -82,15 +82,22 @@ class Timeline:
         starts = np.union1d(np.flatnonzero(in_time[1:] != in_time[:-1]) + 1, self._starts)
         edges = [*starts[: MOST_PHASES + 1].tolist(), len(in_time)][: MOST_PHASES + 1]
         rows = np.flatnonzero(np.concatenate(self._kept))
-        listed = [
-            Phase(
-                cluster=in_time[start],
-                first_row=rows[self._order[start]],
-                last_row=rows[self._order[stop - 1]],
-                rows=stop - start,
+        keys = pa.Table.from_batches(self._keys)
+        times = keys["written" if self._order_by.kind == "text" else "time"]
+        listed = []
+        for start, stop in itertools.pairwise(edges):
+            first, last = self._order[start], self._order[stop - 1]
+            listed.append(
+                Phase(
+                    cluster=in_time[start],
+                    first_row=rows[first],
+                    last_row=rows[last],
+                    rows=stop - start,
+                    series=keys["series"][first].as_py() if self._series_by else None,
+                    start=times[first].as_py(),
+                    end=times[last].as_py(),
+                )
             )
-            for start, stop in itertools.pairwise(edges)
-        ]
         return listed, len(starts)
 
 
@@ -105,9 +112,9 @@ def _times(words: pa.Array, name: str) -> np.ndarray:
 
 
 def _seconds(word: str, name: str) -> float:
-    if not _CLOCK.fullmatch(word):
+    if (seconds := parse_number(word, "point")) is None:
         raise Invalid(
             f"order_by: column {quote(name)} has the value {quote(word)}; it must hold numbers, "
             "clock times (1:02:03) or dates and times all in one ISO form (2024-01-31 12:00:00)"
         )
-    return sum(float(part) * 60**i for i, part in enumerate(reversed(word.split(":"))))
+    return seconds

@@ -8,13 +8,14 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-from asktell_service.errors import Invalid
+from asktell_service.errors import Invalid, counted
 from asktell_service.schema import STORABLE, WHOLE, Model, Name, Natural, Positive
 from asktell_service.store.clustering.jobs import Status
-from asktell_service.tables.options import ReadOptions
+from asktell_service.tables.options import Decimal, ReadOptions, Unit
 
 ColumnName = Annotated[str, Field(max_length=1000), STORABLE]
 Values = dict[str, float | str | None]
+_UNITS = "How numbers were written: `%` (45% is 0.45), a currency sign or `duration` (seconds)."
 
 
 class Column(BaseModel):
@@ -23,6 +24,7 @@ class Column(BaseModel):
     missing: int
     low: float | None = None
     high: float | None = None
+    unit: Unit | None = Field(default=None, description=_UNITS)
     left_out: str | None = Field(None, description="Why it is not clustered by default.")
 
 
@@ -51,6 +53,8 @@ class Description(BaseModel):
     id_column: str | None = Field(description="The column that seems to name the rows.")
     warnings: list[str]
     file: FolderFile | None = None
+    decimal: Decimal = "point"
+    perhaps_id: str | None = Field(None, description="Clustered by default, but may be an id.")
 
 
 class Dataset(Description):
@@ -77,7 +81,7 @@ class ClusteringRequest(Model):
     restarts: Annotated[int, Field(ge=1, le=1000), WHOLE] | None = Field(
         None, description="By default, more for smaller tables."
     )
-    max_iterations: Annotated[int, Field(ge=1, le=100_000), WHOLE] = 300
+    max_iterations: Annotated[int, Field(ge=0, le=100_000), WHOLE] = 300
     tolerance: Annotated[float, Field(ge=0, le=1e6)] = 1e-4
     seed: Natural = 0
     order_by: ColumnName | None = Field(None, description="The column that gives time's order.")
@@ -89,7 +93,7 @@ class ClusteringRequest(Model):
         if self.order_by is None and (self.smooth or self.series_by is not None):
             raise Invalid("smooth and series_by need order_by, the column that orders the rows")
         if isinstance(self.init, list) and self.k not in ("auto", len(self.init)):
-            raise Invalid(f"init has {len(self.init)} centres, but k is {self.k}")
+            raise Invalid(f"init has {counted(len(self.init), 'centre')}, but k is {self.k}")
         if self.init == []:
             raise Invalid("init has no centres")
         return self
@@ -138,6 +142,9 @@ class Phase(BaseModel):
     first_row: int
     last_row: int
     rows: int
+    series: str | None = Field(None, description="Its value of `series_by`.")
+    start: float | str | None = Field(None, description="The first row's value of `order_by`.")
+    end: float | str | None = Field(None, description="The last row's.")
 
 
 class Result(BaseModel):
@@ -159,6 +166,7 @@ class Result(BaseModel):
     maxs: list[list[float]] | None = None
     scores: list[Score] | None = None
     phases: list[Phase] | None = None
+    units: dict[str, Unit] = Field(default={}, description=f"By column. {_UNITS}")
 
 
 class Clustering(ClusteringRequest):

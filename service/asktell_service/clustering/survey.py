@@ -10,13 +10,22 @@ import pyarrow.compute as pc
 from asktell_service.clustering.shapes import Column, Description
 from asktell_service.errors import Invalid
 from asktell_service.tables.batches import Table, numbers
-from asktell_service.tables.names import may_name_an_id, names_an_id, unnamed
+from asktell_service.tables.names import (
+    may_name_an_id,
+    names_a_thing,
+    names_a_time,
+    names_an_id,
+    unnamed,
+)
 
 TEXT = "it holds text"
 EMPTY = "it is empty"
 MOSTLY_EMPTY = "it is mostly empty"
 CONSTANT = "it is constant"
 ID = "it looks like an id"
+
+_NAMING_SHARE = 0.9  # of distinct values, for a column to tell rows apart
+_DATE = "^[0-9]{1,4}[-/.][0-9]{1,2}[-/.][0-9]"
 
 
 @dataclass
@@ -27,7 +36,8 @@ class _Seen:
     high: float = -math.inf
     whole: bool = True
     # Judged on the first batch that has the column.
-    distinct: bool = False
+    distinct: float = 0  # the share of its rows
+    dated: bool = False
     rising: bool = False
     coded: bool = False  # digits with leading zeros, or too many for a float
 
@@ -43,13 +53,15 @@ class Survey:
         for name, column in zip(batch.schema.names, batch.columns, strict=True):
             is_first = name not in self._seen
             if is_first:
-                self._seen[name] = _Seen(distinct=pc.count_distinct(column).as_py() == len(column))
+                self._seen[name] = _Seen(distinct=pc.count_distinct(column).as_py() / len(column))
             seen = self._seen[name]
             seen.filled += len(column) - column.null_count
             if pa.types.is_floating(column.type):
                 seen.filled -= pc.is_finite(column).false_count
                 seen.infinite += pc.is_inf(column).true_count
             if name in self._table.text_columns:
+                if is_first and pa.types.is_string(column.type):
+                    seen.dated = pc.match_substring_regex(column[:16], _DATE).true_count > 0
                 continue
             values = numbers(batch, name)
             seen.low = float(np.fmin.reduce(values, initial=seen.low))
@@ -80,6 +92,8 @@ class Survey:
             header=table.has_header,
             columns=columns,
             id_column=self._id_column(columns),
+            perhaps_id=self._perhaps_id(columns),
+            decimal=table.decimal,
             warnings=(table.warnings + warnings)[:100],
         )
 
@@ -97,25 +111,48 @@ class Survey:
         elif seen.low == seen.high and self._table.has_header:  # an array keeps its width
             reason = CONSTANT
         return Column(
-            name=name, kind="number", missing=missing, low=seen.low, high=seen.high, left_out=reason
+            name=name,
+            kind="number",
+            missing=missing,
+            low=seen.low,
+            high=seen.high,
+            unit=self._table.units.get(name),
+            left_out=reason,
         )
 
     def _is_id(self, position: int, name: str, seen: _Seen) -> bool:
         if names_an_id(name):
             return seen.whole or seen.rising
-        if not (seen.whole and seen.distinct) or len(self._seen) == 1:
+        if not seen.whole or len(self._seen) == 1 or name in self._table.units:
             return False
+        if names_a_thing(name) or seen.distinct < 1:
+            return names_a_thing(name)
         counts = self.rows >= 10 and seen.high - seen.low + 1 == self.rows
         if not self._table.has_header:
             return counts and position == 0 and self._table.format == "csv"
         if counts or seen.coded or may_name_an_id(name):
             return True
-        # Ids that say nothing in their name usually come first, sorted or all of one length.
+        # Ids that say nothing in their name come first, and count with gaps or share their prefix.
+        spread = seen.high - seen.low
+        serial = spread < 2 * self.rows or (seen.low >= 10**5 and spread < seen.low / 10)
+        return position == 0 and self.rows >= 30 and serial
+
+    def _perhaps_id(self, columns: list[Column]) -> str | None:
+        """Scores that are sorted or all of one length look just as such ids do."""
+        if not (columns[1:] and self._table.has_header and self.rows >= 30):
+            return None
+        first, seen = columns[0], self._seen[columns[0].name]
+        if first.left_out or first.unit or not seen.whole or seen.distinct < 1:
+            return None
         same_length = seen.low >= 10**4 and len(f"{seen.low:.0f}") == len(f"{seen.high:.0f}")
-        return position == 0 and self.rows >= 30 and (seen.rising or same_length)
+        return first.name if seen.rising or same_length else None
 
     def _id_column(self, columns: list[Column]) -> str | None:
+        """One that tells the rows apart: an id before other text, and a time only at a pinch."""
         ids = [c.name for c in columns if c.left_out == ID or names_an_id(c.name)]
         words = [c.name for c in columns if c.kind == "text"]
-        distinct = [name for name in ids + words if self._seen[name].distinct]
-        return next(iter(distinct + ids), None)
+        return min(
+            (name for name in ids + words if self._seen[name].distinct >= _NAMING_SHARE),
+            key=lambda name: names_a_time(name) or self._seen[name].dated,
+            default=None,
+        )

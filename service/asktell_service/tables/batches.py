@@ -13,6 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from asktell_service.errors import TooLarge
+from asktell_service.tables.options import Decimal, Unit
 
 BATCH_CELLS = 2**18
 
@@ -26,6 +27,8 @@ class Table(Protocol):
     format: str
     has_header: bool
     text_columns: set[str]
+    units: dict[str, Unit]
+    decimal: Decimal
     warnings: list[str]
 
     def batches(self) -> Iterator[pa.RecordBatch]: ...

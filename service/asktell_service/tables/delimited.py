@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from asktell_service.errors import Invalid, quote
+from asktell_service.errors import Invalid, counted, quote
 from asktell_service.limits import Limits
 from asktell_service.tables import cells, text
 from asktell_service.tables.batches import BATCH_CELLS
@@ -18,14 +18,19 @@ from asktell_service.tables.layout import NO_DELIMITER, find_layout, is_remark
 from asktell_service.tables.names import check_width, unique_names
 from asktell_service.tables.options import Decimal, ReadOptions
 
-_TOTALS = re.compile(r"((grand )?totals?|sum|summe|gesamt|average|mean):?", re.IGNORECASE)
-
 
 class Block(NamedTuple):
     """Rows as columns of trimmed text, and where each row stands in the file."""
 
     columns: dict[str, pa.Array]
     lines: np.ndarray
+
+    def take(self, rows: np.ndarray) -> "Block":
+        return Block({name: c.take(rows) for name, c in self.columns.items()}, self.lines[rows])
+
+    def join(self, below: "Block") -> "Block":
+        columns = {n: pa.concat_arrays([c, below.columns[n]]) for n, c in self.columns.items()}
+        return Block(columns, np.concatenate([self.lines, below.lines]))
 
 
 class DelimitedFile:
@@ -45,14 +50,7 @@ class DelimitedFile:
 
     def blocks(self) -> Iterator[Block]:
         """Every row that is not empty, from the start of the file."""
-        held = None
-        for block in map(_without_empty_rows, self._parse()):
-            if len(block.lines):
-                if held:
-                    yield held
-                held = block
-        if held:
-            yield self._without_totals(held)
+        return (block for block in map(_without_empty_rows, self._parse()) if len(block.lines))
 
     def decimal(self) -> Decimal:
         """The mark that most numbers can only be read with; `Invalid` if either would do."""
@@ -131,8 +129,9 @@ class DelimitedFile:
         width = len(self.names)
         if "".join(row[width:]).strip() or self._layout.delimiter == " ":
             raise Invalid(
-                f"line {line} has {len(row)} cells where the table has {width} columns; quote "
-                "cells that hold the delimiter, or set the options delimiter and header"
+                f"line {line} has {counted(len(row), 'cell')} where the table has "
+                f"{counted(width, 'column')}; quote cells that hold the delimiter, or set the "
+                "option delimiter or the option header"
             )
         if len(row) < width:  # spreadsheets leave out empty cells at the end of a row
             self.warnings.setdefault(
@@ -143,17 +142,6 @@ class DelimitedFile:
     def _block(self, columns: list[pa.Array], lines: np.ndarray) -> Block:
         trimmed = map(pc.utf8_trim_whitespace, columns)
         return Block(dict(zip(self.names, trimmed, strict=True)), lines)
-
-    def _without_totals(self, block: Block) -> Block:
-        last = [column[-1].as_py() for column in block.columns.values()]
-        words = [cell for cell in last if cells.is_word(cell)]
-        if len(block.lines) < 2 or len(words) != 1 or not _TOTALS.fullmatch(words[0]):
-            return block
-        column = list(block.columns.values())[last.index(words[0])]
-        if pc.equal(column, words[0]).true_count > 1:  # a category, then
-            return block
-        self.warnings["totals"] = f"Skipped the row {quote(words[0])} on line {block.lines[-1]}."
-        return Block({name: kept[:-1] for name, kept in block.columns.items()}, block.lines[:-1])
 
 
 class _Lines:
@@ -208,8 +196,7 @@ def _without_empty_rows(block: Block) -> Block:
         filled |= pc.binary_length(column).to_numpy() > 0
         if filled.all():
             return block
-    columns = {name: column.filter(filled) for name, column in block.columns.items()}
-    return Block(columns, block.lines[filled])
+    return block.take(np.flatnonzero(filled))
 
 
 def _decimal_evidence(block: Block) -> tuple[int, int, tuple[int, str, str] | None]:

@@ -15,7 +15,8 @@ from asktell_service.tables import npy, parquet, text
 from asktell_service.tables.batches import Opener, Table, check_size
 from asktell_service.tables.delimited import DelimitedFile
 from asktell_service.tables.json_rows import JsonFile, is_json
-from asktell_service.tables.options import ReadOptions
+from asktell_service.tables.options import Decimal, ReadOptions
+from asktell_service.tables.totals import Totals
 from asktell_service.tables.typed import ColumnTypes
 
 _GZIP = b"\x1f\x8b"
@@ -90,16 +91,21 @@ class _TextTable:
         self._source: JsonFile | DelimitedFile
         if is_json(head):
             self.format, self._source = "json", JsonFile(text.read_text(file, encoding), limits)
-            self._types = ColumnTypes("row", options.decimal or "point", options)
+            self.decimal: Decimal = options.decimal or "point"
+            self._types = ColumnTypes("row", self.decimal, options)
         else:
             self.format, self._source = "csv", DelimitedFile(file, encoding, options, limits)
-            self._types = ColumnTypes("line", self._source.decimal(), options)
-        self.text_columns = self._types.text_columns
+            self.decimal = self._source.decimal()
+            self._types = ColumnTypes("line", self.decimal, options)
+        self.text_columns, self.units = self._types.text_columns, self._types.units
         self.has_header = False
 
     def batches(self) -> Iterator[pa.RecordBatch]:
-        yield from map(self._types.convert, self._source.blocks())
-        self.has_header = self._source.has_header
         if isinstance(self._source, DelimitedFile):
-            self.warnings += self._source.warnings.values()
+            totals = Totals(self.decimal)
+            yield from map(self._types.convert, totals.without(self._source.blocks()))
+            self.warnings += [*self._source.warnings.values(), *totals.warnings]
+        else:
+            yield from map(self._types.convert, self._source.blocks())
+        self.has_header = self._source.has_header
         self.warnings += self._types.judge()

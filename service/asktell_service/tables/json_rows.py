@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from asktell_service.errors import Invalid, TooLarge, quote
+from asktell_service.errors import Invalid, TooLarge, counted, quote
 from asktell_service.limits import Limits
 from asktell_service.schema import storable
 from asktell_service.tables.batches import BATCH_CELLS
@@ -65,7 +65,8 @@ class JsonFile:
                 raise Invalid(f"row {number}: the rows must be all objects or all lists")
             width = len(self._names or self._keys or fields)
             if not named and len(fields) != width:
-                raise Invalid(f"row {number} has {len(fields)} values, where {width} are expected")
+                values = counted(len(fields), "value")
+                raise Invalid(f"row {number} has {values} where the table has {width}")
             self.has_header = named or bool(self._names)
             self._keys.update(dict.fromkeys(fields))
             check_width(len(self._keys), self._limits)

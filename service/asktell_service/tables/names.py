@@ -18,7 +18,9 @@ _ID = re.compile(
     rf"(.* )?(id|uid|uuid|guid)( [0-9]+)?|id .*|({_THINGS})(id| number| no| nr| index| key)"
     r"|(.* )?timestamp|unnamed 0|index level [0-9]+"
 )
-_PERHAPS_ID = re.compile(rf"{_THINGS}|index|idx|key|no|nr|number|frame|tick|column 1|")
+_THING = re.compile(f"{_THINGS}|frame|tick")
+_PERHAPS_ID = re.compile("index|idx|key|no|nr|number|column 1|")
+_TIME = re.compile("(.* )?(timestamp|time|date|datetime|at)")
 
 
 def unnamed(position: int) -> str:
@@ -53,6 +55,15 @@ def _words(name: str) -> str:
 
 def names_an_id(name: str) -> bool:
     return _ID.fullmatch(_words(name)) is not None
+
+
+def names_a_thing(name: str) -> bool:
+    """Whole numbers under "match" say which match; a count would be under "matches"."""
+    return _THING.fullmatch(_words(name)) is not None
+
+
+def names_a_time(name: str) -> bool:
+    return _TIME.fullmatch(_words(name)) is not None
 
 
 def may_name_an_id(name: str) -> bool:

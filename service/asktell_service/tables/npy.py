@@ -15,6 +15,7 @@ from asktell_service.limits import Limits
 from asktell_service.schema import storable
 from asktell_service.tables.batches import BATCH_CELLS, Opener, Piece, rows_per_batch
 from asktell_service.tables.names import check_width, unique_names
+from asktell_service.tables.options import Decimal, Unit
 
 MAGIC = b"\x93NUMPY"
 _LONGEST_HEADER = 2**20
@@ -40,6 +41,8 @@ class NpyTable:
         self._names = unique_names(dtype.names or [""] * self._columns)
         fields = zip(self._names, dtype.names or (), strict=False)
         self.text_columns = {name for name, field in fields if dtype[field].kind == "U"}
+        self.units: dict[str, Unit] = {}
+        self.decimal: Decimal = "point"
         self.warnings: list[str] = []
 
     def batches(self) -> Iterator[pa.RecordBatch]:

@@ -8,6 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field, field_validator
 from asktell_service.errors import Invalid, quote
 
 Decimal = Literal["point", "comma"]
+Unit = str  # "%", a currency sign, or "duration" for seconds
 DELIMITERS = {"tab": "\t", "semicolon": ";", "pipe": "|", "comma": ",", "space": " "}
 
 

@@ -12,6 +12,7 @@ from asktell_service.errors import Invalid, quote
 from asktell_service.limits import Limits
 from asktell_service.tables.batches import Opener, Piece, check_size, rows_per_batch
 from asktell_service.tables.names import check_width, unique_names
+from asktell_service.tables.options import Decimal, Unit
 
 MAGIC = b"PAR1"
 _LARGEST_BATCH = 2**28  # bytes of one column's text, once repeated values are written out
@@ -39,6 +40,12 @@ class ParquetTable:
         self._names = unique_names([field.name for field in usable])
         named = zip(self._names, usable, strict=True)
         self.text_columns = {name for name, field in named if _kind(field.type) == "text"}
+        self.units: dict[str, Unit] = {
+            name: "duration"
+            for name, field in zip(self._names, usable, strict=True)
+            if pa.types.is_duration(field.type)
+        }
+        self.decimal: Decimal = "point"
         self.warnings = [
             f"Skipped column {quote(field.name)}, which holds neither numbers nor text."
             for field in fields

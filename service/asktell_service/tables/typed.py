@@ -11,7 +11,7 @@ from asktell_service.errors import Invalid, quote, suggest
 from asktell_service.tables import cells
 from asktell_service.tables.delimited import Block
 from asktell_service.tables.names import clean_name, names_an_id
-from asktell_service.tables.options import Decimal, ReadOptions
+from asktell_service.tables.options import Decimal, ReadOptions, Unit
 
 STRAY_SHARE = 0.1  # up to this share of words in a column of numbers is taken for a mistake
 _CODE = "^(0[0-9]+|[0-9]{16,30})$"  # digits that a float would change
@@ -30,6 +30,7 @@ class ColumnTypes:
 
     def __init__(self, unit: str, decimal: Decimal, options: ReadOptions) -> None:
         self.text_columns: set[str] = set()
+        self.units: dict[str, Unit] = {}
         self._unit, self._decimal = unit, decimal
         self._as_text = {clean_name(name) for name in options.text}
         self._missing = {word.strip().lower() for word in options.na}
@@ -49,7 +50,10 @@ class ColumnTypes:
                 continue
             place, cell = f"{self._unit} {tally.first_unread[0]}", tally.first_unread[1]
             if tally.words <= max(2, STRAY_SHARE * (tally.numbers + tally.words)):
-                advice = "; correct it, or name the word in the option na or the column in text"
+                advice = (
+                    "; correct it, or give the word to the option na or the column to the "
+                    "option text"
+                )
                 raise cells.not_a_number(place, name, cell, self._decimal, advice)
             warnings.append(
                 f"Column {quote(name)} was read as text: beside {tally.numbers:,} numbers it has "
@@ -69,6 +73,8 @@ class ColumnTypes:
         count = len(filled) - filled.null_count
         if values.null_count == filled.null_count:
             tally.numbers += count
+            if name not in self.units and (unit := cells.find_unit(filled)):
+                self.units[name] = unit
             return self._text(name, column) if tally.first_unread else _compact(values, filled)
         numbers = cells.are_numbers(filled).true_count
         tally.numbers += numbers

@@ -5,6 +5,7 @@ import csv
 import json
 import math
 import os
+import re
 import sys
 import tempfile
 from collections.abc import Iterator
@@ -18,7 +19,7 @@ from asktell._cli.connection import UrlOption, connect
 from asktell._cli.output import cell, note, show, table
 from asktell._client import Client
 from asktell._clustering import Clustering
-from asktell._errors import AskTellError
+from asktell._errors import ApiError, AskTellError
 from asktell._terminal import plain
 
 if TYPE_CHECKING:
@@ -26,6 +27,10 @@ if TYPE_CHECKING:
 
 _SHOWN_CLUSTERS = 12
 _SHOWN_COLUMNS = 40
+_SHOWN_PHASES = 20
+_OPTION = re.compile(
+    r"[Tt]he option (columns|id_column|delimiter|decimal|header|encoding|text|na)\b"
+)
 
 
 def cluster(
@@ -90,7 +95,7 @@ def cluster(
         if as_json:
             print(json.dumps({**found.result, "labels": found.labels}))
         else:
-            _report(found)
+            _report(found, order_by, series_by)
 
 
 @contextlib.contextmanager
@@ -106,13 +111,21 @@ def _client(url: str | None, database: str | None, **given: str | None) -> Itera
         if not remote:
             database = database or os.path.join(folder, "cluster.db")
         with connect(url, database, create=True, **settings) as client:
-            yield client
+            try:
+                yield client
+            except ApiError as error:
+                raise AskTellError(_with_flags(error.detail)) from error
 
 
-def _report(found: Clustering) -> None:
-    result = found.result
+def _with_flags(message: str) -> str:
+    """The server speaks of options, which here are flags."""
+    return _OPTION.sub(lambda found: "--" + found[1].replace("_", "-"), message)
+
+
+def _report(found: Clustering, order_by: str | None, series_by: str | None) -> None:
+    result, rows = found.result, sum(found.sizes)
     show(
-        f"{sum(found.sizes):,} rows in {found.k} cluster{'s' * (found.k > 1)} "
+        f"{rows:,} row{'s' * (rows > 1)} in {found.k} cluster{'s' * (found.k > 1)} "
         f"(inertia {found.inertia:.6g}, on {result['device']})\n"
     )
     kinds = table("cluster", "rows", "share", "what sets it apart", "typical rows")
@@ -128,11 +141,28 @@ def _report(found: Clustering) -> None:
     if result["scores"]:
         scores = ", ".join(f"{s['k']}: {s['silhouette']:.2f}" for s in result["scores"])
         show(f"\nSilhouette by k (higher is better): {scores}")
-    if result["phases"]:
-        order = ", ".join(f"{p['cluster']} ({p['rows']:,} rows)" for p in result["phases"][:20])
-        show(f"\nPhases: {order}{', ...' * (len(result['phases']) > 20)}")
+    if order_by:
+        show()
+        show(_phases(result, order_by, series_by))
+        if len(result["phases"]) > _SHOWN_PHASES:
+            show("--json prints the later phases.")
     for warning in found.warnings:
-        note(warning)
+        note(_with_flags(warning))
+
+
+def _phases(result: dict[str, Any], order_by: str, series_by: str | None) -> "Table":
+    def moment(value: float | str) -> str:
+        if isinstance(value, str):
+            return cell(value)
+        return _clock(value, 3) if result["units"].get(order_by) == "duration" else f"{value:.15g}"
+
+    series = [cell(series_by)] if series_by else []
+    shown = table("phase", *series, cell(order_by), "cluster", "rows")
+    for i, phase in enumerate(result["phases"][:_SHOWN_PHASES], 1):
+        series = [cell(phase["series"])] if series_by else []
+        span = f"{moment(phase['start'])} to {moment(phase['end'])}"
+        shown.add_row(str(i), *series, span, str(phase["cluster"]), f"{phase['rows']:,}")
+    return shown
 
 
 def _centers(found: Clustering) -> "Table":
@@ -142,12 +172,27 @@ def _centers(found: Clustering) -> "Table":
         column.justify = "right"
     for i, name in enumerate(found.columns[:_SHOWN_COLUMNS]):
         values = [*(center[i] for center in centers), found.result["means"][i]]
-        shown.add_row(cell(name), *(_number(value, found.result["stds"][i]) for value in values))
+        std, unit = found.result["stds"][i], found.result["units"].get(name)
+        shown.add_row(cell(name), *(_number(value, std, unit) for value in values))
     return shown
 
 
-def _number(value: float, std: float) -> str:
+def _number(value: float, std: float, unit: str | None) -> str:
     """To a hundredth of the column's spread, so that centres far from zero still differ."""
-    if not (1e-6 < std < 1e12 and abs(value) < 1e15):
-        return f"{value:.6g}"
-    return f"{value:z,.{max(0, 2 - math.floor(math.log10(std)))}f}"
+    if unit == "%":
+        return _number(100 * value, 100 * std, None) + "%"
+    digits = max(0, 2 - math.floor(math.log10(std))) if 1e-6 < std < 1e12 else None
+    if unit == "duration":
+        return _clock(value, 3 if digits is None else digits)
+    if digits is None or abs(value) >= 1e15:
+        text = f"{value:.6g}"
+    else:  # four digits are not grouped, since they may be a year
+        text = f"{value:z{',' * (abs(value) >= 10_000)}.{digits}f}"
+    return re.sub("^-?", lambda sign: sign[0] + plain(unit or ""), text)
+
+
+def _clock(seconds: float, digits: int) -> str:
+    minutes, rest = divmod(round(abs(seconds), digits), 60)
+    hours, minutes = divmod(int(minutes), 60)
+    fraction = f"{rest % 1:.{digits}f}"[1:].rstrip("0").rstrip(".")
+    return f"{'-' * (seconds < 0)}{hours}:{minutes:02}:{int(rest):02}{fraction}"
