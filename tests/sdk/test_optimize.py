@@ -32,6 +32,11 @@ def test_an_unguarded_script_runs_a_lambda_in_several_processes(server, client, 
     assert script.stderr.splitlines()[-1].startswith(f"{session.name}: 8/8 trials, best ")
 
 
+def test_a_noisy_session_does_not_call_its_luckiest_trial_the_best(client, capsys):
+    new_session(client, max_trials=2, noisy=True).optimize(lambda trial: 32.2)
+    assert capsys.readouterr().err.endswith("2/2 trials, luckiest trial 32.2\n")
+
+
 def test_a_crashing_process_fails_its_own_trial_only(client):
     session = new_session(client, max_trials=10)
 

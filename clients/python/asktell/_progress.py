@@ -79,7 +79,9 @@ class Display:
         if session["counts"]["failed"]:
             parts.append(f"{session['counts']['failed']} failed")
         if session["best_value"] is not None:
-            parts.append(f"best {session['best_value']:.6g}")
+            # Under noise it overstates what the recommendation will reach.
+            label = "luckiest trial" if session["noisy"] else "best"
+            parts.append(f"{label} {session['best_value']:.6g}")
         if session["status"] == "paused":
             parts.append("paused")
         elif self.waiting:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from pydantic import ConfigDict, Field
 
 from asktell_kernels._random import random_bits
-from asktell_service.errors import Conflict, Invalid, NotFound, naming, quote, suggest
+from asktell_service.errors import Conflict, Invalid, NotFound, counted, naming, quote, suggest
 from asktell_service.limits import Limits
 from asktell_service.schema import WHOLE, Model, Natural
 from asktell_service.sessions.best import recommendation
@@ -127,6 +127,9 @@ def _check_action_names(policy: Policy, request: Act) -> None:
 def _observations(policy: Policy, given: list[Any]) -> NDArray[Any]:
     if not policy.is_discrete:
         shape = len(given), policy.inputs
+        if any(type(each) is not list or len(each) != policy.inputs for each in given):
+            each = f"a list of {counted(policy.inputs, 'number')}"
+            raise Invalid(f"observations must be a list with one observation an agent, each {each}")
         return read_numbers(given, shape, "observations ").reshape(shape)
     indices = read_numbers(given, [len(given)], "observations ")
     if (wrong := (indices % 1 != 0) | (indices < 0) | (indices >= policy.inputs)).any():
