@@ -66,3 +66,13 @@ def test_a_job_that_fails_says_why(page, server):
     expect(page.locator(".problem, .note.warning").filter(has_text="missing")).to_contain_text(
         SCRIPT
     )
+
+
+def test_profiles_keep_the_units_of_the_file(page, server):
+    name = unique()
+    table = b"wins,spent,time\n10%,$4,0:10:00\n12%,$6,0:12:00\n80%,$90,2:00:00\n90%,$70,2:00:10"
+    server.ok("POST", f"/v1/datasets?name={name}", table)
+    server.ok("POST", "/v1/clusterings", {"name": name, "dataset": name, "k": 2})
+    page.goto(f"{server.url}/#/clusterings/{name}")
+    for text in ("11%", "$80", "0:11:00", "2:00:05"):
+        expect(page.get_by_role("img", name="Profiles")).to_contain_text(text)

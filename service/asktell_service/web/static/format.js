@@ -10,6 +10,18 @@ export function number(value, digits = 4) {
   return size >= 10 ** digits ? value.toFixed(0) : String(Number(value.toPrecision(digits)));
 }
 
+/** A column's value as its file wrote it: a share as a percentage, seconds as a clock time. */
+export function measure(value, unit = "") {
+  if (unit === "%") return `${number(100 * value)}%`;
+  const sign = value < 0 ? "-" : "";
+  const size = Math.abs(value);
+  if (unit !== "duration") return sign + unit + number(size);
+  if (size < 60) return `${number(value)} s`;
+  const seconds = Math.round(size);
+  const rest = [Math.floor(seconds / 60) % 60, seconds % 60].map((part) => String(part).padStart(2, "0"));
+  return sign + [Math.floor(seconds / 3600), ...rest].join(":");
+}
+
 export const count = (value) => value.toLocaleString("en");
 export const plural = (value, noun) => `${count(value)} ${noun}${value === 1 ? "" : "s"}`;
 export const percent = (share) => `${Math.round(100 * share)}%`;

@@ -1,5 +1,5 @@
 // The figures of a clustering's result.
-import { number } from "../format.js";
+import { measure } from "../format.js";
 import { plain } from "../plot.js";
 
 // Okabe and Ito's colours, which colour-blind readers can tell apart, with grey for their black.
@@ -52,6 +52,7 @@ export const profiles = (result) => (colours) => {
   const rows = result.columns
     .map((name, j) => ({
       name,
+      unit: new Map(Object.entries(result.units)).get(name),
       values: centers.map((center) => center[j]),
       deviations: centers.map((center) => (center[j] - result.means[j]) / (result.stds[j] || 1)),
     }))
@@ -60,7 +61,7 @@ export const profiles = (result) => (colours) => {
   const heatmap = {
     type: "heatmap",
     z: rows.map((row) => row.deviations),
-    text: rows.map((row) => row.values.map((value) => number(value))),
+    text: rows.map((row) => row.values.map((value) => measure(value, row.unit))),
     texttemplate: centers.length <= 10 ? "%{text}" : "",
     hovertemplate: "%{text}<extra></extra>",
     colorscale: [[0, "#9a6fd0"], [0.5, colours.line], [1, "#2fa58b"]],
