@@ -15,7 +15,7 @@ from benchmarks.bbob.solvers import session
 from benchmarks.harness import print_table
 
 ROOT = Path(__file__).parents[2]
-INSTANCES = range(1, 6)
+INSTANCES = {10: 5, 5: 5, 20: 1}  # by dimension; lq-CMA takes minutes for one in 20-D
 BUDGETS = {10: (30, 100, 300, 1000), 5: (30, 100), 20: (30, 100)}  # evaluations a dimension
 
 # By the name of its folder in the cache: a label, the solver, and how its curve is drawn.
@@ -32,7 +32,9 @@ Hits = dict[str, list[list[int]]]  # by solver, for each run
 
 def measure(dimension: int, cache: Path) -> Hits:
     budget = BUDGETS[dimension][-1] * dimension
-    runs = [Run(f, instance, dimension, budget) for instance in INSTANCES for f in FUNCTIONS]
+    runs = [
+        Run(f, i + 1, dimension, budget) for i in range(INSTANCES[dimension]) for f in FUNCTIONS
+    ]
     return {
         name: [cached_hits(solver, run, cache / name) for run in runs]
         for name, (_, solver, _) in SOLVERS.items()
