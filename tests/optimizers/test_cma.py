@@ -166,7 +166,7 @@ def test_floats_integers_and_choices_are_tuned_together(kind):
 
 
 def test_a_settled_combination_is_left_early_only_if_another_run_follows():
-    problem = Mixed("rugged", seed=0)
+    problem = Mixed("sphere", seed=0)
     restarted, finished = (
         run_until(
             Driver(problem.space, "cma", {"restarts": on}), problem, lambda p: p.restart_reason
@@ -175,6 +175,15 @@ def test_a_settled_combination_is_left_early_only_if_another_run_follows():
     )
     assert len(restarted.history) < 0.75 * len(finished.history)
     assert restarted.best == pytest.approx(finished.best, abs=1e-5)
+
+
+@pytest.mark.parametrize("options", [{}, PLAIN])
+def test_floats_at_their_last_digit_end_the_run_though_integers_stay_open(options):
+    problem = Mixed("sphere", seed=1)
+    driver = Driver(problem.space, "cma", options | {"restarts": False})
+    run_until(driver, problem, lambda progress: progress.converged)
+    assert driver.progress.restart_reason == "converged"
+    assert driver.best < 1e-15
 
 
 def test_a_float_with_a_very_wide_range_keeps_its_digits_beside_a_choice():

@@ -211,9 +211,12 @@ class Cma:
             reason = restarts.numerical_end(state.get(Gaussian).spread, state.get(Roots).elongation)
         if reason or not self._repeatable:
             return reason
-        if distribution.discrete and self._surrogate and self._options.restarts:
-            spread, losses = distribution.continuous_spread(state), state.get(Archive).losses
-            if restarts.is_fine_enough(run, spread, losses):
+        if distribution.discrete and distribution.ordered.size:
+            spread = distribution.continuous_spread(state)  # margins hold the others open
+            may_leave = self._surrogate and self._options.restarts
+            if restarts.has_collapsed(spread) or (
+                may_leave and restarts.is_fine_enough(run, spread, state.get(Archive).losses)
+            ):
                 return "converged"
         return restarts.lack_of_progress(run, self._domain.size, distribution.discrete, population)
 

@@ -77,8 +77,12 @@ def is_fine_enough(run: Run, spread: float, losses: Floats) -> bool:
     return recent[len(recent) // 2] - recent[0] < _FINE_SHARE * (recent[-1] - recent[0])
 
 
+def has_collapsed(spread: float) -> bool:
+    return spread < _SMALLEST_SPREAD
+
+
 def numerical_end(spread: float, elongation: float) -> str | None:
-    if spread < _SMALLEST_SPREAD or elongation > _LARGEST_ELONGATION:
+    if has_collapsed(spread) or elongation > _LARGEST_ELONGATION:
         return "converged"
     return None if spread < _LARGEST_SPREAD else "diverged"
 
