@@ -12,7 +12,7 @@ from tests.support.sessions import PLANE, refused
 PUBLIC = {"alive", "ready"}
 WORK = {"create_session", "ask_trials", "tell_results", "renew_leases"}
 WORKERS_READS = {"read_session", "read_best", "act"}
-READING_POSTS = {"act", "predict_clusters"}
+READING_POSTS = {"act", "predict"}
 
 
 def bearer(token):

@@ -10,8 +10,9 @@ from tests.support.servers import Server, eventually, unique
 from tests.support.sessions import bowl
 
 FORMATS = ["format-1"]
-# Leases end as time passes, which moves a pending trial to expired.
+# Leases end as time passes, which expires the pending trials and frees their particles.
 BY_THE_CLOCK = {"status", "pending", "expired", "expires_at", "finished_at", "updated_at"}
+BY_THE_CLOCK |= {"spread", "population"}
 
 
 @pytest.fixture(params=FORMATS)
