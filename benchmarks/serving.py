@@ -22,7 +22,7 @@ from tests.support.servers import Server
 
 NAMES = [f"x{i}" for i in range(10)]
 SPACE = {name: Float(-5, 5) for name in NAMES}
-TRIALS, ROUNDS = 1_000, 3
+TRIALS, ROUNDS = 1_000, 5
 ONE_THREAD = {"NUMBA_NUM_THREADS": "1"}
 
 

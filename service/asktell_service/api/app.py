@@ -28,6 +28,7 @@ from asktell_service.api.access import Gate
 from asktell_service.api.context import Context
 from asktell_service.api.observe import Observer
 from asktell_service.api.problems import answer_errors
+from asktell_service.api.shortcut import Shortcut
 from asktell_service.clustering.runner import Runner
 from asktell_service.clustering.service import Service, check_setup
 from asktell_service.sessions import upkeep
@@ -35,7 +36,6 @@ from asktell_service.sessions.service import Sessions
 from asktell_service.settings import Settings
 from asktell_service.store.migrate import open_database
 
-# Routes are tried in order, so the busiest come first.
 _ROUTERS = (work, act, sessions, trials, insights, archives, datasets, clusterings, health, web)
 
 log = logging.getLogger("asktell.server")
@@ -64,6 +64,7 @@ def create_app(settings: Settings | None = None, trusted: bool = False) -> FastA
     for module in _ROUTERS:
         app.include_router(module.router)
     answer_errors(app)
+    app.add_middleware(Shortcut, routes=work.router.routes)
     app.add_middleware(Observer, most_requests=chosen.limits.requests)
 
     def schema() -> dict[str, Any]:

@@ -30,6 +30,10 @@ def problem(status: int, detail: str, headers: Mapping[str, str] | None = None) 
     return Response(body, status, _HEADERS.get(status, {}) | dict(headers or {}), MEDIA_TYPE)
 
 
+def cut_short() -> Response:
+    return problem(400, "the connection closed before the body had arrived")
+
+
 def answer_errors(app: FastAPI) -> None:
     @app.exception_handler(Refusal)
     async def refused(_: Request, error: Refusal) -> Response:
@@ -52,5 +56,5 @@ def answer_errors(app: FastAPI) -> None:
         )
 
     @app.exception_handler(ClientDisconnect)
-    async def cut_short(_: Request, __: ClientDisconnect) -> Response:
-        return problem(400, "the connection closed before the body had arrived")
+    async def disconnected(_: Request, __: ClientDisconnect) -> Response:
+        return cut_short()

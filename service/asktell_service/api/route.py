@@ -20,6 +20,7 @@ Handler = TypeVar("Handler", bound=Callable[..., Any])
 
 JSON_OPTIONS = orjson.OPT_SERIALIZE_NUMPY | orjson.OPT_UTC_Z
 _KEY_LENGTH = 255
+_NAME = re.compile(NAME_PATTERN)
 
 
 def new_router(tag: str, prefix: str = "/v1") -> APIRouter:
@@ -44,35 +45,41 @@ class Route(APIRoute):
         return getattr(self.endpoint, "need", "read" if self.methods == {"GET"} else "admin")
 
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
-        handle, need = super().get_route_handler(), self.need
-        known_query = {
-            name
-            for field in self.dependant.query_params  # each a parameter, or a model of several
-            for name in getattr(field.field_info.annotation, "model_fields", [field.alias])
-        }
+        handle = super().get_route_handler()
 
         async def check_then_handle(request: Request) -> Response:
-            app = context(request)
-            request.scope["caller"] = await app.gate.admit(request, need)
-            name = request.path_params.get("name")
-            if name is not None and not re.fullmatch(NAME_PATTERN, name):
-                raise NotFound(f"nothing is named {quote(name)}, which is not a valid name")
-            if request.scope["query_string"] and need != "nothing":
-                _refuse_unknown_query(request, known_query)
-            if self.body_field is not None:
-                # Starlette keeps a body and its parsed form here, so FastAPI reads ours.
-                request._body = body = await read_body(request, app.settings.limits)
-                if body:
-                    request._json = parse_json(request, body, app.settings.limits)
+            await self.check(request)
             return await handle(request)
 
         return check_then_handle
 
+    async def check(self, request: Request) -> dict[str, Any] | None:
+        """Returns the parsed body, if there is one."""
+        app, need = context(request), self.need
+        request.scope["caller"] = await app.gate.admit(request, need)
+        name = request.path_params.get("name")
+        if name is not None and not _NAME.fullmatch(name):
+            raise NotFound(f"nothing is named {quote(name)}, which is not a valid name")
+        if request.scope["query_string"] and need != "nothing":
+            self._refuse_unknown_query(request)
+        if self.body_field is None:
+            return None
+        # Starlette keeps a body and its parsed form here, so FastAPI reads ours.
+        request._body = body = await read_body(request, app.settings.limits)
+        if not body:
+            return None
+        request._json = parse_json(request, body, app.settings.limits)
+        return request._json
 
-def _refuse_unknown_query(request: Request, known: set[str]) -> None:
-    for name in request.query_params:
-        if name not in known:
-            raise Invalid(f"unknown query parameter {quote(name)}{suggest(name, known)}")
+    def _refuse_unknown_query(self, request: Request) -> None:
+        known = [
+            name
+            for field in self.dependant.query_params  # each a parameter, or a model of several
+            for name in getattr(field.field_info.annotation, "model_fields", [field.alias])
+        ]
+        for name in request.query_params:
+            if name not in known:
+                raise Invalid(f"unknown query parameter {quote(name)}{suggest(name, known)}")
 
 
 def replay_of(request: Request, content: bytes | None = None) -> Replay | None:

@@ -17,6 +17,7 @@ Part = TypeVar("Part", bound=tuple[Any, ...])
 FORMAT_VERSION = 1
 _PREFIX = struct.Struct("<II")  # format version, length of the JSON header
 _DTYPES = frozenset({"<f8", "<f4", "<i8", "<u8", "<i4", "<u4", "|u1", "|b1"})
+_JSON = json.JSONEncoder(separators=(",", ":"), check_circular=False)
 _names: dict[type, str] = {}
 
 
@@ -88,7 +89,7 @@ def encode(fields: Mapping[str, Any]) -> bytes:
             buffers.append(value.tobytes())
         else:
             scalars[name] = value.item() if isinstance(value, np.generic) else value
-    header = json.dumps({"scalars": scalars, "arrays": layouts}, separators=(",", ":")).encode()
+    header = _JSON.encode({"scalars": scalars, "arrays": layouts}).encode()
     return b"".join([_PREFIX.pack(FORMAT_VERSION, len(header)), header, *buffers])
 
 
