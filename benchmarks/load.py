@@ -24,56 +24,72 @@ from tests.support.sessions import Remote
 
 SPACE = {f"x{i}": {"type": "float", "low": -5, "high": 5} for i in range(10)}
 OPTIONS = {"surrogate": False}
+ROUNDS = 3
 
 
 class Tally:
     def __init__(self) -> None:
         self.latencies: list[float] = []
         self.errors = 0
+        self.seconds = 0.0
 
 
-async def work(
-    port: int, path: str, count: int, seconds: float, requests: int, tally: Tally
-) -> None:
+class Worker:
     """A bare HTTP client, so that the load takes little of the processor that it shares."""
-    reader, writer = await asyncio.open_connection("127.0.0.1", port)
-    results: list[dict[str, float]] = []
-    ends = time.perf_counter() + seconds
-    for _ in range(requests):
-        if (started := time.perf_counter()) > ends:
-            break
-        body = orjson.dumps({"results": results, "ask": count})
+
+    def __init__(self, paths: list[str], count: int, tally: Tally) -> None:
+        self._turns, self._count, self._tally = itertools.cycle(paths), count, tally
+        self._results: dict[str, list[dict[str, float]]] = {path: [] for path in paths}
+
+    async def connect(self, port: int) -> None:
+        """Also fetches the first trials, so that every timed request has results to tell."""
+        self._reader, self._writer = await asyncio.open_connection("127.0.0.1", port)
+        for _ in self._results:
+            await self._trade()
+
+    async def work(self, ends: float, requests: int) -> None:
+        for _ in range(requests):
+            if (started := time.perf_counter()) > ends:
+                break
+            if await self._trade():
+                self._tally.latencies.append(time.perf_counter() - started)
+        self._writer.close()
+
+    async def _trade(self) -> bool:
+        path = next(self._turns)
+        body = orjson.dumps({"results": self._results[path], "ask": self._count})
         head = (
-            f"POST {path}/tell HTTP/1.1\r\nHost: localhost\r\nContent-Type: application/json\r\n"
-            f"Idempotency-Key: {os.urandom(16).hex()}\r\nContent-Length: {len(body)}\r\n\r\n"
+            f"POST {path}/tell HTTP/1.1\r\nHost: localhost\r\n"
+            f"Content-Type: application/json\r\nContent-Length: {len(body)}\r\n"
+            f"Idempotency-Key: {os.urandom(16).hex()}\r\n\r\n"
         )
-        writer.write(head.encode() + body)
-        headers = await reader.readuntil(b"\r\n\r\n")
+        self._writer.write(head.encode() + body)
+        headers = await self._reader.readuntil(b"\r\n\r\n")
         length = int(headers.partition(b"content-length: ")[2].partition(b"\r")[0])
-        reply = orjson.loads(await reader.readexactly(length))
+        reply = orjson.loads(await self._reader.readexactly(length))
         if not headers.startswith(b"HTTP/1.1 200"):
-            tally.errors += 1
-            continue
-        if results:
-            tally.latencies.append(time.perf_counter() - started)
-        results = [
+            self._tally.errors += 1
+            return False
+        self._results[path] = [
             {"trial": trial["id"], "value": sum(x * x for x in trial["params"].values())}
             for trial in reply["trials"]
         ]
-    writer.close()
+        return True
 
 
-def load(server: Server, paths: list[str], count: int, seconds: float, requests: int) -> Tally:
-    """One worker for each path."""
-    tally = Tally()
+def load(
+    server: Server, shares: list[list[str]], count: int, seconds: float, requests: int, tally: Tally
+) -> None:
+    """Each worker takes turns at the sessions of its share."""
 
     async def together() -> None:
-        await asyncio.gather(
-            *(work(server.port, p, count, seconds, requests, tally) for p in paths)
-        )
+        workers = [Worker(paths, count, tally) for paths in shares]
+        await asyncio.gather(*(worker.connect(server.port) for worker in workers))
+        started = time.perf_counter()
+        await asyncio.gather(*(worker.work(started + seconds, requests) for worker in workers))
+        tally.seconds += time.perf_counter() - started
 
     asyncio.run(together())
-    return tally
 
 
 def new_sessions(server: Server, count: int) -> list[str]:
@@ -81,27 +97,29 @@ def new_sessions(server: Server, count: int) -> list[str]:
 
 
 def throughput(server: Server, database: str, seconds: float) -> Iterator[list[object]]:
-    for sessions, workers in itertools.product((1, 100), (1, 32, 500)):
-        paths = list(itertools.islice(itertools.cycle(new_sessions(server, sessions)), workers))
-        started = time.perf_counter()
-        tally = load(server, paths, 1, seconds, 100_000)
-        rate = len(tally.latencies) / (time.perf_counter() - started)
+    tallies = {case: Tally() for case in itertools.product((1, 100), (1, 32, 500))}
+    for _ in range(ROUNDS):  # in turns, so that a slow spell of the machine hits them all
+        for (sessions, workers), tally in tallies.items():
+            paths = new_sessions(server, sessions)
+            shares = [paths[i % sessions :: workers] for i in range(workers)]
+            load(server, shares, 1, seconds, 100_000, tally)
+    for (sessions, workers), tally in tallies.items():
+        rate = len(tally.latencies) / tally.seconds
         cuts = statistics.quantiles(tally.latencies, n=100)
         latencies = [f"{cuts[i] * 1000:.1f}" for i in (49, 98)]
-        yield [database, min(sessions, workers), workers, f"{rate:,.0f}", *latencies, tally.errors]
+        yield [database, sessions, workers, f"{rate:,.0f}", *latencies, tally.errors]
 
 
 def memory(server: Server) -> Iterator[list[object]]:
-    trials = 0
+    tally = Tally()
     for sessions in range(50, 1001, 50):
-        tally = load(server, new_sessions(server, 50), 10, 600, 21)
-        trials += 10 * len(tally.latencies)
+        load(server, [[path] for path in new_sessions(server, 50)], 10, 600, 20, tally)
         if sessions == 50 or sessions % 250 == 0:
             resident = psutil.Process(server.process.pid).memory_info().rss
-            yield [f"{sessions:,}", f"{trials:,}", f"{resident / 2**20:.0f}"]
+            yield [f"{sessions:,}", f"{10 * len(tally.latencies):,}", f"{resident / 2**20:.0f}"]
 
 
-def main(seconds: float = 4) -> None:
+def main(seconds: float = 2) -> None:
     print(machine(), end="\n\n")
     header = [
         "Database",

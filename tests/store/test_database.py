@@ -1,4 +1,5 @@
 import contextlib
+import functools
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -53,6 +54,17 @@ def test_a_failing_write_in_a_shared_commit_takes_only_itself_back(database):
     assert [future.result() for future in futures[::2]] == [None] * 11
     assert count(database) == 11
     assert len(connections) < 10  # so they did share
+
+
+def test_commits_shared_among_sessions_do_not_deadlock_between_servers(database, database_url):
+    names = [f"session-{i}" for i in range(12)]
+    with contextlib.closing(open_database(database_url)) as other:
+        futures = [
+            each.submit(functools.partial(each.lock, name=name), name)
+            for pair in zip(names * 20, names[::-1] * 20, strict=True)
+            for each, name in zip((database, other), pair, strict=True)
+        ]
+    assert [future.exception() for future in futures] == [None] * 480
 
 
 def test_a_read_sees_one_snapshot(database):

@@ -90,8 +90,9 @@ class Sessions:
         elif plan.version != row.version or replays.find(connection, change.replay) is not None:
             return None
         if plan.receipt is not None:
-            plan.draft.save(connection)
-            replays.record(connection, change.replay, plan.receipt, plan.draft.now)
+            with self.database.in_one_trip(connection):
+                plan.draft.save(connection)
+                replays.record(connection, change.replay, plan.receipt, plan.draft.now)
             self.cache.keep(plan.draft.row, plan.draft.setup, plan.draft.state)
         return plan.reply
 
@@ -123,4 +124,5 @@ class Sessions:
         return self._commit(change, None)  # other servers keep getting there first
 
     def _commit(self, change: Change, plan: _Plan | None) -> Any:
-        return self.database.write(lambda locked: self._apply(locked, change, plan), change.name)
+        """In a commit of its own on PostgreSQL, which keeps other sessions from waiting for it."""
+        return self.database.write(lambda locked: self._apply(locked, change, plan))

@@ -5,9 +5,9 @@ import hashlib
 import itertools
 import logging
 import time
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from sqlalchemy import Connection, exc
 
@@ -17,15 +17,25 @@ from asktell_service.store.engine import open_engine, parse_url, write_lock
 from asktell_service.store.prepared import driver
 
 T = TypeVar("T")
-Write = tuple[Callable[[Connection], Any], Future[Any]]
 Outcome = tuple[Any, BaseException | None]
 
 # A shared commit closes at either bound. PostgreSQL slows down past 64 savepoints in one.
 _SHARED_WRITES = 48
 _SHARED_SECONDS = 0.05
-_POSTGRES_WRITERS = 8
+# One lane works while the other waits for the database. More would only queue for the GIL.
+_SESSION_LANES = 2
+_POSTGRES_WRITERS = 6
+_CLOCK = "clock offset"
 
 log = logging.getLogger("asktell.store")
+
+
+class _Work(NamedTuple):
+    run: Callable[[Connection], Any]
+    session: str | None
+
+
+Write = tuple[_Work, Future[Any]]
 
 
 class Database:
@@ -34,45 +44,52 @@ class Database:
         self.is_sqlite = self.url.get_backend_name() == "sqlite"
         self._engine = open_engine(self.url)
         self._write_lock = write_lock(self.url)
+        self._kept: Connection | None = None
         dbapi = self._engine.dialect.loaded_dbapi
         self._outages = (
             *(dbapi.OperationalError, dbapi.InterfaceError, dbapi.InternalError),
             *(exc.OperationalError, exc.InterfaceError, exc.InternalError, exc.TimeoutError),
         )
-        self._writers: Lanes[Callable[[Connection], Any]] = Lanes(
-            "asktell-writer", 1 if self.is_sqlite else _POSTGRES_WRITERS, self._commit_together
+        self._writers: Lanes[_Work] = Lanes(
+            "asktell-writer", 1 if self.is_sqlite else _POSTGRES_WRITERS, self._take_turn
         )
 
     def close(self) -> None:
         self._writers.close()
+        if self._kept:
+            self._kept.close()
         self._engine.dispose()
 
     def read(self) -> contextlib.AbstractContextManager[Connection]:
         """One consistent snapshot. Keep it short: never hold it while a client reads a reply."""
-        return self._transaction(
-            "BEGIN" if self.is_sqlite else "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"
-        )
+        begin = "BEGIN" if self.is_sqlite else "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"
+        return self._transaction(self._engine.connect, begin)
 
-    def write(self, work: Callable[[Connection], T], lane: Hashable = None) -> T:
+    def write(self, work: Callable[[Connection], T], session: str | None = None) -> T:
         """Run `work` atomically, and return its result once that is on disk."""
-        return self.submit(work, lane).result()
+        return self.submit(work, session).result()
 
-    def submit(self, work: Callable[[Connection], T], lane: Hashable = None) -> Future[T]:
-        """As `write`, without waiting. Writes that wait in one lane share a commit.
+    def submit(self, work: Callable[[Connection], T], session: str | None = None) -> Future[T]:
+        """As `write`, without waiting. Writes that wait share a commit.
 
-        SQLite has one writer, so it has one lane. On PostgreSQL a lane holds writes that lock the
-        same row: a commit shared more widely could deadlock with another server's.
+        On PostgreSQL only those do that name a `session`, whose row is all that they may lock.
         """
-        if self.is_sqlite:
-            return self._writers.submit(None, work)
-        return self._writers.submit(object() if lane is None else lane, work)
+        lane = object() if session is None else hash(session) % _SESSION_LANES
+        return self._writers.submit(None if self.is_sqlite else lane, _Work(work, session))
 
     def now(self, connection: Connection) -> float:
         """The database's clock, in seconds since 1970: servers' clocks may disagree."""
         if self.is_sqlite:
             return time.time()
-        query = "SELECT extract(epoch FROM clock_timestamp())::float8"
-        return float(driver(connection).execute(query).fetchone()[0])
+        if _CLOCK not in connection.info:  # one reading serves all the writes of a commit
+            query = "SELECT extract(epoch FROM clock_timestamp())::float8"
+            reading = driver(connection).execute(query).fetchone()[0]
+            connection.info[_CLOCK] = reading - time.monotonic()
+        return time.monotonic() + connection.info[_CLOCK]
+
+    def in_one_trip(self, connection: Connection) -> contextlib.AbstractContextManager[object]:
+        """Sends statements whose results nobody reads without waiting for each one."""
+        return contextlib.nullcontext() if self.is_sqlite else driver(connection).pipeline()
 
     def lock(self, connection: Connection, name: str) -> None:
         """Within a write, wait for others that took `name`: a lock for a row that may not exist."""
@@ -81,31 +98,49 @@ class Database:
             driver(connection).execute("SELECT pg_advisory_xact_lock(%s::bigint)", [number])
 
     @contextlib.contextmanager
-    def _transaction(self, begin: str) -> Iterator[Connection]:
+    def _connect_writer(self) -> Iterator[Connection]:
+        """SQLite's one writer keeps its connection until a write fails: the pool takes long."""
+        connection, self._kept = self._kept or self._engine.connect(), None
+        try:
+            yield connection
+            self._kept = connection if self.is_sqlite else None
+        finally:
+            if self._kept is None:
+                connection.close()
+
+    @contextlib.contextmanager
+    def _transaction(
+        self, connect: Callable[[], contextlib.AbstractContextManager[Connection]], begin: str
+    ) -> Iterator[Connection]:
         try:
             # Returning the connection to the pool rolls back whatever did not commit.
-            with self._engine.connect() as connection:
+            with connect() as connection:
+                connection.info.pop(_CLOCK, None)
                 driver(connection).execute(begin)
                 yield connection
                 driver(connection).execute("COMMIT")
         except self._outages as error:
             raise _explain_outage(error) from None
 
-    def _commit_together(self, waiting: Iterator[Write]) -> None:
-        first = next(waiting, None)
-        if first is None:
-            return
+    def _take_turn(self, waiting: Iterator[Write]) -> None:
+        if not self.is_sqlite:  # every server locks rows in one order, so that none deadlock
+            taken = itertools.islice(waiting, _SHARED_WRITES)
+            waiting = iter(sorted(taken, key=lambda write: write[0].session or ""))
+        for first in waiting:
+            self._commit_together(first, waiting)
+
+    def _commit_together(self, first: Write, waiting: Iterator[Write]) -> None:
         writes = [first]
         outcomes: list[Outcome] = []
         begin = "BEGIN IMMEDIATE" if self.is_sqlite else "BEGIN ISOLATION LEVEL READ COMMITTED"
         try:
-            with self._write_lock, self._transaction(begin) as connection:
+            with self._write_lock, self._transaction(self._connect_writer, begin) as connection:
                 closes_at = time.monotonic() + _SHARED_SECONDS
                 # The first needs no savepoint: if it fails, there is nothing else to keep.
-                outcomes.append((first[0](connection), None))
+                outcomes.append((first[0].run(connection), None))
                 for write in itertools.islice(waiting, _SHARED_WRITES - 1):
                     writes.append(write)
-                    outcomes.append(self._try(connection, write[0]))
+                    outcomes.append(self._try(connection, write[0].run))
                     if time.monotonic() > closes_at:
                         break
         except BaseException as error:
@@ -120,16 +155,15 @@ class Database:
 
     def _try(self, connection: Connection, work: Callable[[Connection], Any]) -> Outcome:
         """The work's result or its error, with its changes undone if it failed."""
+        # Never released: the name means the latest of them, and COMMIT ends them all.
         driver(connection).execute("SAVEPOINT request")
         try:
-            outcome: Outcome = work(connection), None
+            return work(connection), None
         except self._outages:
             raise  # the whole transaction may be gone
         except Exception as error:
             driver(connection).execute("ROLLBACK TO request")
-            outcome = None, error
-        driver(connection).execute("RELEASE request")
-        return outcome
+            return None, error
 
 
 def _explain_outage(error: Exception) -> Unavailable:
