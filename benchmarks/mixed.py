@@ -60,7 +60,7 @@ def row(kind: str, seeds: int, tpe_seeds: int) -> list[str]:
     return [f"{np.median(each):.2g}" for each in losses]
 
 
-def main(seeds: int = 11, tpe_seeds: int = 1) -> None:
+def main(seeds: int = 11, tpe_seeds: int = 3) -> None:
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     print_table(
         ["Problem", "Floats, integers, choices", "Default", "Surrogate off", "CatCMAwM", "TPE"],
