@@ -16,7 +16,7 @@ import gymnasium
 from asktell import Client, Policy, Session, play
 from asktell._policy.training import Episodes
 from benchmarks.harness import print_table
-from tests.support.servers import Server
+from testbed.servers import Server
 
 LOOKS = 10  # at the recommendation, spread evenly over the budget
 EPISODES_A_LOOK, FINAL_EPISODES = 10, 30

@@ -23,7 +23,7 @@ from sklearn.metrics import adjusted_rand_score
 
 import asktell
 from benchmarks.harness import machine, print_table
-from tests.support.servers import Server
+from testbed.servers import Server
 
 WIDTH, K = 8, 16
 MIB = 2**20

@@ -9,9 +9,9 @@ from collections.abc import Callable
 import numpy as np
 
 from benchmarks.harness import print_table
-from tests.support import pycma
-from tests.support.objectives import ellipsoid, rosenbrock
-from tests.support.searches import Driver, box
+from testbed import pycma
+from testbed.objectives import ellipsoid, rosenbrock
+from testbed.searches import Driver, box
 
 SIZE, TARGET, MOST = 10, 1e-8, 50_000
 PROBLEMS = {"Rotated ellipsoid": ellipsoid, "Rosenbrock": rosenbrock}

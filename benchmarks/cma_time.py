@@ -14,8 +14,8 @@ from asktell_service import optimizers
 from asktell_service.optimizers.protocol import Problem, Results
 from asktell_service.optimizers.state import State
 from benchmarks.harness import machine, print_table
-from tests.support import pycma
-from tests.support.searches import box, make_space
+from testbed import pycma
+from testbed.searches import box, make_space
 
 # Generations enough for both to decompose their covariance several times.
 SIZES, GENERATIONS = (10, 100, 1000), 200

@@ -10,10 +10,10 @@ from typing import Any
 from playwright.sync_api import Page
 
 from benchmarks.harness import machine, print_table, race
-from tests.support.browser import PROGRAMS, chromium
-from tests.support.histories import History
-from tests.support.programs import find
-from tests.support.servers import Server
+from testbed.browser import PROGRAMS, chromium
+from testbed.histories import History
+from testbed.programs import find
+from testbed.servers import Server
 
 SIZES = (1_000, 100_000)
 SPACE = {f"x{i}": {"type": "float", "low": -5, "high": 5} for i in range(6)}

@@ -11,8 +11,8 @@ import numpy as np
 
 from asktell import Client
 from benchmarks.harness import print_table
-from tests.support.searches import Driver, box
-from tests.support.servers import Server
+from testbed.searches import Driver, box
+from testbed.servers import Server
 
 ALGORITHMS = ("cma", "adam", "pso")
 ACROBOT = Path(__file__).parents[1] / "examples" / "acrobot.py"

@@ -9,10 +9,10 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from benchmarks.harness import print_table
-from tests.support import pycma
-from tests.support.fleets import Arrival, coming_and_going, run_fleet, run_times
-from tests.support.objectives import ellipsoid, rosenbrock
-from tests.support.searches import Driver, box
+from testbed import pycma
+from testbed.fleets import Arrival, coming_and_going, run_fleet, run_times
+from testbed.objectives import ellipsoid, rosenbrock
+from testbed.searches import Driver, box
 
 SIZE, TARGET = 10, 1e-6
 FLEETS = {"1": 1, "8": 8, "64": 64, "1,000": 1000, "1 to 200, changing": coming_and_going}

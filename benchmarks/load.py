@@ -18,9 +18,9 @@ import orjson
 import psutil
 
 from benchmarks.harness import machine, print_table
-from tests.support.postgres import Postgres
-from tests.support.servers import Server
-from tests.support.sessions import Remote
+from testbed.postgres import Postgres
+from testbed.servers import Server
+from testbed.sessions import Remote
 
 SPACE = {f"x{i}": {"type": "float", "low": -5, "high": 5} for i in range(10)}
 OPTIONS = {"surrogate": False}

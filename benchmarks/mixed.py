@@ -10,8 +10,8 @@ import optuna
 from cmaes import CatCMAwM
 
 from benchmarks.harness import print_table
-from tests.support.objectives import Mixed
-from tests.support.searches import Driver
+from testbed.objectives import Mixed
+from testbed.searches import Driver
 
 BUDGET = 1000
 

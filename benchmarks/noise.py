@@ -8,7 +8,7 @@ import cma
 import numpy as np
 
 from benchmarks.harness import print_table
-from tests.support.searches import Driver, box
+from testbed.searches import Driver, box
 
 SIZE, BUDGET, BOUND = 8, 1000, 5.0
 FIRST_SEED = 100  # the defaults were tuned on lower ones

@@ -18,7 +18,7 @@ from threadpoolctl import threadpool_limits
 
 from asktell import Client, Float, Session
 from benchmarks.harness import machine, print_table
-from tests.support.servers import Server
+from testbed.servers import Server
 
 NAMES = [f"x{i}" for i in range(10)]
 SPACE = {name: Float(-5, 5) for name in NAMES}

@@ -2,8 +2,8 @@ import os
 
 import pytest
 
-from tests.support.postgres import Postgres
-from tests.support.servers import Server
+from testbed.postgres import Postgres
+from testbed.servers import Server
 
 DATABASES = ["sqlite", "postgres"]
 

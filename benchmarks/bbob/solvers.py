@@ -3,7 +3,7 @@
 import sys
 
 from benchmarks.bbob.runs import BOUND, Objective, Solver
-from tests.support.searches import Driver, box
+from testbed.searches import Driver, box
 
 
 def session(algorithm: str, **options: object) -> Solver:

@@ -6,8 +6,8 @@ import pytest
 
 from asktell_service.store.migrate import open_database
 from asktell_service.store.tokens import Keyring
-from tests.support.servers import Server
-from tests.support.sessions import PLANE, refused
+from testbed.servers import Server
+from testbed.sessions import PLANE, refused
 
 PUBLIC = {"alive", "ready"}
 WORK = {"create_session", "ask_trials", "tell_results", "renew_leases"}

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from testbed.sessions import UNIT, Remote, refused
 from tests.support.policies import (
     DRIVE,
     SHAPES,
@@ -13,7 +14,6 @@ from tests.support.policies import (
     outputs_of,
     policy,
 )
-from tests.support.sessions import UNIT, Remote, refused
 
 ONE = [[0.5] * 5]
 

@@ -2,7 +2,7 @@ import codecs
 
 import pytest
 
-from tests.support.sessions import PLANE, UNIT, Remote, refused
+from testbed.sessions import PLANE, UNIT, Remote, refused
 
 
 def result(**fields):

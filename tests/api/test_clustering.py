@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 import urllib3
 
+from testbed.servers import Server, eventually, unique
 from tests.support.clustering import MEASUREMENTS, PENGUINS
-from tests.support.servers import Server, eventually, unique
 from tests.support.tables import npy
 
 TABLE = b"id,x\na,1\nb,2\nc,30\n"

@@ -1,7 +1,7 @@
 from concurrent.futures import ThreadPoolExecutor
 
-from tests.support.servers import unique
-from tests.support.sessions import PLANE, Remote, refused
+from testbed.servers import unique
+from testbed.sessions import PLANE, Remote, refused
 
 
 def key():

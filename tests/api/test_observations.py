@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
+from testbed.servers import Server, unique
+from testbed.sessions import ALGORITHMS, UNIT, Remote, refused
 from tests.support.policies import DRIVE, SHAPES, outputs_of, policy, statistics_of
-from tests.support.servers import Server, unique
-from tests.support.sessions import ALGORITHMS, UNIT, Remote, refused
 
 BOT = policy(3, {"drive": DRIVE})
 SPACE = {"a": UNIT, "bot": BOT}

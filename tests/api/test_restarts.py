@@ -1,5 +1,5 @@
-from tests.support.servers import Server
-from tests.support.sessions import ALGORITHMS, PLANE, Remote, bowl
+from testbed.servers import Server
+from testbed.sessions import ALGORITHMS, PLANE, Remote, bowl
 
 SPACE = PLANE | {"n": {"type": "int", "low": 0, "high": 9}, "b": {"type": "bool"}}
 

@@ -3,8 +3,8 @@ import sys
 
 import pytest
 
-from tests.support.servers import Server
-from tests.support.sessions import Remote
+from testbed.servers import Server
+from testbed.sessions import Remote
 
 CHECKS = "not_a_server_error,status_code_conformance,content_type_conformance"
 # Requests go to a session, a dataset and a clustering that exist.

@@ -2,8 +2,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tests.support.servers import unique
-from tests.support.sessions import PLANE, UNIT, Remote, bowl, refused
+from testbed.servers import unique
+from testbed.sessions import PLANE, UNIT, Remote, bowl, refused
 
 
 def test_a_new_session_shows_every_default(each_server):

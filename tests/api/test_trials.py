@@ -4,7 +4,7 @@ import statistics
 
 import pytest
 
-from tests.support.sessions import UNIT, Remote, bowl, refused
+from testbed.sessions import UNIT, Remote, bowl, refused
 
 SHEET = {"Content-Type": "text/csv"}
 MIXED = {

@@ -6,8 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
-from tests.support.servers import eventually
-from tests.support.sessions import ALGORITHMS, Remote, bowl, refused
+from testbed.servers import eventually
+from testbed.sessions import ALGORITHMS, Remote, bowl, refused
 
 
 def test_an_empty_body_asks_for_one_trial(each_server):

@@ -7,8 +7,8 @@ import tomllib
 import pytest
 
 from asktell import Array, Choice, Client, Float
+from testbed.servers import unique
 from tests.support.sdk import ASKTELL, counts, finished, new_session, refusing_url, started
-from tests.support.servers import unique
 
 TRICKY = "[red]:smile:\x1b[2J\x9b"
 

@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 
 from asktell._cli.program import read_outcome
+from testbed.servers import eventually, unique
 from tests.support.sdk import ASKTELL, counts, started
-from tests.support.servers import eventually, unique
 
 SPACE = 'x = { type = "float", low = -5, high = 5 }'
 

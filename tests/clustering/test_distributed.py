@@ -12,9 +12,9 @@ from asktell_service.clustering import distributed
 from asktell_service.clustering.distributed import open_dask_rows
 from asktell_service.clustering.distributed_chunk import Call, Chunk
 from asktell_service.errors import Invalid, Unavailable
+from testbed.servers import Server, eventually, free_port
 from tests.support.arrays import noise
 from tests.support.dask_cluster import DaskCluster
-from tests.support.servers import Server, eventually, free_port
 from tests.support.tables import npy
 
 X = noise((6000, 5))

@@ -11,8 +11,8 @@ from asktell_service.clustering.runner import MOST_ATTEMPTS, Runner
 from asktell_service.errors import Conflict, Invalid, NotFound, TooLarge, Unavailable
 from asktell_service.limits import Limits
 from asktell_service.store.clustering import chunks, tables
+from testbed.servers import eventually
 from tests.support.clustering import Workbench, groups
-from tests.support.servers import eventually
 from tests.support.tables import npy
 
 ROWS = npy(groups([30, 20, 10])[0])

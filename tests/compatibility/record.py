@@ -11,9 +11,9 @@ import sys
 import tempfile
 from pathlib import Path
 
+from testbed.servers import Server, eventually
+from testbed.sessions import ALGORITHMS, PLANE, Remote, bowl
 from tests.support.clustering import groups
-from tests.support.servers import Server, eventually
-from tests.support.sessions import ALGORITHMS, PLANE, Remote, bowl
 
 MIXED = PLANE | {
     "level": {"type": "int", "low": 1, "high": 64, "log": True, "start": 8},

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.servers import Server, eventually, unique
-from tests.support.sessions import bowl
+from testbed.servers import Server, eventually, unique
+from testbed.sessions import bowl
 
 FORMATS = ["format-1"]
 # Leases end as time passes, which expires the pending trials and frees their particles.

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.programs import require
+from testbed.programs import require
 
 HERE = Path(__file__).parent
 CLIENTS = HERE.parents[1] / "clients"

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pytest
 
+from testbed.servers import Server, eventually, unique
 from tests.support.proxy import Proxy
 from tests.support.sdk import environment, finished, refusing_url
-from tests.support.servers import Server, eventually, unique
 
 LINE = {"x": {"type": "float", "low": -5, "high": 5}}
 GOALS = {"rate": {"low": 0.4, "high": 0.6}}

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.programs import require
+from testbed.programs import require
 from tests.support.proxy import Proxy
 from tests.support.sdk import finished
 

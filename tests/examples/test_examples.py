@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 
 from asktell import Client
+from testbed.servers import unique
 from tests.support.sdk import ASKTELL, finished
-from tests.support.servers import unique
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 

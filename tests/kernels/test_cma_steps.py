@@ -3,20 +3,20 @@
 import numpy as np
 import pytest
 
-from asktell_kernels import _cma, _quadratic
-from asktell_kernels._choices import adapt_choices, draw_choices
+from asktell_kernels.search import cma, quadratic
+from asktell_kernels.search.choices import adapt_choices, draw_choices
 
 
 def normals(count, size, first=0):
     z = np.empty((count, size))
-    _cma.draw_normals(z, 7, first)
+    cma.draw_normals(z, 7, first)
     return z
 
 
 def test_samples_match_the_reference():
     z = np.array([[0.59, -1.31, -0.5], [0.2, 0.61, 0.07], [-0.79, -0.55, 0.88]])
     points = z @ [[-0.49, 0.67, 1.01], [-0.74, -0.05, 0.04], [1.19, 0.71, -1.22]]
-    _cma.place(points, np.array([0.83, -1.06, 0.57]), 0.5, np.ones(3))
+    cma.place(points, np.array([0.83, -1.06, 0.57]), 0.5, np.ones(3))
     expected = [
         [0.8726499, -1.0070999, 1.14675],
         [0.59694993, -0.98339987, 0.6405],
@@ -41,7 +41,7 @@ def test_a_block_is_orthogonal_and_each_of_its_samples_standard_normal():
 def test_weights_fall_from_feasible_through_infeasible_to_failed():
     losses, violations = np.array([np.inf, 0, 5, 7, 1, 6]), np.array([0.0, 2, 0, 0, 1, 0])
     weights = np.empty(6)
-    best, median, mass = _cma.rank_weights(losses, violations, weights)
+    best, median, mass = cma.rank_weights(losses, violations, weights)
     raw = np.log(3.5 / np.array([6, 5, 1, 3, 4, 2]))
     expected = raw / np.where(raw > 0, raw[raw > 0].sum(), -raw[raw < 0].sum())
     np.testing.assert_allclose(weights, expected)
@@ -51,7 +51,7 @@ def test_weights_fall_from_feasible_through_infeasible_to_failed():
 def test_a_late_step_is_clipped_and_a_bad_one_rescaled():
     z = np.array([[30.0, 40, 0, 0], [1, 0, 0, 0], [0, 0, 9, 0]])
     y = 2 * z
-    _cma.clip_steps(y, z, np.array([0.7, 0.3, -1]))
+    cma.clip_steps(y, z, np.array([0.7, 0.3, -1]))
     np.testing.assert_allclose(np.linalg.norm(z, axis=1), [2 + 8 / 6, 1, 2])
     np.testing.assert_allclose(y, 2 * z)
 
@@ -60,7 +60,7 @@ def test_the_covariance_stays_positive_definite_when_all_bad_steps_agree():
     y, w = np.zeros((400, 2)), np.repeat([1, -1], 200) / 200
     y[:200, 0], y[200:, 1] = 1, np.sqrt(2)
     new = np.empty((2, 2))
-    _cma.adapt_covariance(y, w, 8.0, np.zeros((3, 2)), np.ones(2), np.eye(2), new)
+    cma.adapt_covariance(y, w, 8.0, np.zeros((3, 2)), np.ones(2), np.eye(2), new)
     assert 0 < new[1, 1] < new[0, 0]
 
 
@@ -75,21 +75,21 @@ def test_choices_follow_the_selection_down_to_their_margin():
 
 def test_a_fitted_quadratic_gives_back_its_hessian():
     z, hessian = normals(30, 3), np.array([[4.0, 1, -2], [1, 3, 0.5], [-2, 0.5, 6]])
-    rows = _quadratic.expand(z, np.empty((30, 0)), 6)
+    rows = quadratic.expand(z, np.empty((30, 0)), 6)
     coefficients = np.linalg.lstsq(rows, np.sum(z @ hessian * z, axis=1) / 2 + z[:, 0])[0]
-    np.testing.assert_allclose(_quadratic.hessian(coefficients[4:], 3), hessian)
+    np.testing.assert_allclose(quadratic.hessian(coefficients[4:], 3), hessian)
 
 
 def test_a_step_is_newtons_within_the_radius_and_on_it_otherwise():
     gradient = np.array([1.0, -2])
     np.testing.assert_allclose(
-        _quadratic.bounded_step(np.array([2.0, 8]), gradient, 3.0), [-0.5, 0.25]
+        quadratic.bounded_step(np.array([2.0, 8]), gradient, 3.0), [-0.5, 0.25]
     )
-    step = _quadratic.bounded_step(np.array([-1.0, 8]), gradient, 3.0)
+    step = quadratic.bounded_step(np.array([-1.0, 8]), gradient, 3.0)
     assert np.linalg.norm(step) == pytest.approx(3, rel=0.01)
 
 
 def test_kendalls_tau_allows_for_ties():
     a = np.array([1.0, 2, 3, 4])
-    assert _quadratic.kendall_tau(a, np.array([1.0, 1, 3, 2])) == pytest.approx(3 / np.sqrt(30))
-    assert _quadratic.kendall_tau(a, np.zeros(4)) == 0
+    assert quadratic.kendall_tau(a, np.array([1.0, 1, 3, 2])) == pytest.approx(3 / np.sqrt(30))
+    assert quadratic.kendall_tau(a, np.zeros(4)) == 0

@@ -3,8 +3,8 @@
 import numpy as np
 
 from asktell_kernels import random_normal
-from asktell_kernels._adam import adam_step, add_one_sided, estimate_gradient, perturb
-from asktell_kernels._pso import pso_move
+from asktell_kernels.search.adam import adam_step, add_one_sided, estimate_gradient, perturb
+from asktell_kernels.search.pso import pso_move
 
 GRADIENT = [-0.56995124, -0.9235873, 0.053112544]
 

@@ -9,8 +9,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import asktell
-from tests.support.servers import unique
-from tests.support.sessions import ALGORITHMS, Remote, bowl, refused
+from testbed.servers import unique
+from testbed.sessions import ALGORITHMS, Remote, bowl, refused
 
 FILE = {"Content-Type": "application/gzip"}
 

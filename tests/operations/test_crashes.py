@@ -13,9 +13,9 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 import urllib3
 
-from tests.support.postgres import Postgres
-from tests.support.servers import Server, eventually, unique
-from tests.support.sessions import ALGORITHMS, Remote, bowl
+from testbed.postgres import Postgres
+from testbed.servers import Server, eventually, unique
+from testbed.sessions import ALGORITHMS, Remote, bowl
 
 KILLS = int(os.environ.get("CRASH_KILLS", 3))
 CLIENTS = 16

@@ -12,8 +12,8 @@ from pathlib import Path
 import pytest
 
 from asktell import Client, Float
-from tests.support.programs import require
-from tests.support.servers import eventually, free_port
+from testbed.programs import require
+from testbed.servers import eventually, free_port
 
 ROOT = Path(__file__).parents[2]
 IS_ROOT = hasattr(os, "geteuid") and os.geteuid() == 0

@@ -7,9 +7,9 @@ import sys
 import pytest
 
 from asktell_service.store.engine import parse_url, write_lock
-from tests.support.postgres import Postgres
-from tests.support.servers import Server, eventually, free_port
-from tests.support.sessions import Remote, refused
+from testbed.postgres import Postgres
+from testbed.servers import Server, eventually, free_port
+from testbed.sessions import Remote, refused
 
 SMALL = {
     "ASKTELL_MAX_REQUESTS": "4",

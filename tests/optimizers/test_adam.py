@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from asktell_service.errors import Invalid
-from tests.support.searches import Driver, Outcome, box, floats
+from testbed.searches import Driver, Outcome, box, floats
 
 
 def bowl(params):

@@ -8,9 +8,9 @@ import pytest
 
 from asktell_service.errors import Invalid
 from asktell_service.optimizers.cma import quadratic
-from tests.support import pycma
-from tests.support.objectives import Mixed, ellipsoid, rosenbrock
-from tests.support.searches import Driver, Outcome, box, floats
+from testbed import pycma
+from testbed.objectives import Mixed, ellipsoid, rosenbrock
+from testbed.searches import Driver, Outcome, box, floats
 
 PLAIN = {"surrogate": False}
 

@@ -3,10 +3,10 @@
 import numpy as np
 import pytest
 
-from tests.support import pycma
-from tests.support.fleets import coming_and_going, run_fleet, run_times
-from tests.support.objectives import ellipsoid, rosenbrock
-from tests.support.searches import Driver, box
+from testbed import pycma
+from testbed.fleets import coming_and_going, run_fleet, run_times
+from testbed.objectives import ellipsoid, rosenbrock
+from testbed.searches import Driver, box
 
 PLAIN = {"surrogate": False}
 TARGET = 1e-6

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from asktell_service.errors import Invalid
 from asktell_service.optimizers import OPTIONS
 from asktell_service.optimizers.state import decode
-from tests.support.searches import Driver, Outcome, box, floats
+from testbed.searches import Driver, Outcome, box, floats
 
 every = pytest.mark.parametrize("algorithm", sorted(OPTIONS))
 learning = pytest.mark.parametrize("algorithm", sorted(OPTIONS.keys() - {"random"}))

@@ -3,7 +3,7 @@
 import numpy as np
 
 from asktell_service.optimizers.pso.flight import Particle
-from tests.support.searches import Driver, box
+from testbed.searches import Driver, box
 
 
 def particles(trials):

@@ -9,9 +9,9 @@ import pytest
 from asktell import AskTellError, Client, local
 from asktell._cli.cluster import _report
 from asktell_kernels._device import gpu_problem
+from testbed.servers import unique
 from tests.support.clustering import MEASUREMENTS, PENGUINS
 from tests.support.sdk import ASKTELL, finished
-from tests.support.servers import unique
 
 ROWS = [[0, 1.5], [1, 2.5], [0, 2], [90, 70], [None, 3]]
 FRAME = pd.DataFrame(ROWS, columns=["a", "b"])

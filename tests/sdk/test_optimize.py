@@ -10,8 +10,8 @@ from multiprocessing import get_context
 import pytest
 
 from asktell import Client, ObjectiveError, Result
+from testbed.servers import Server, eventually
 from tests.support.sdk import counts, finished, new_session, started
-from tests.support.servers import Server, eventually
 
 
 def square(trial):

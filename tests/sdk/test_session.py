@@ -7,8 +7,8 @@ import pytest
 
 import asktell
 from asktell import ApiError, Array, AskTellError, Bool, Choice, Client, Curve, Float, Int, Result
+from testbed.servers import eventually
 from tests.support.sdk import LINE, counts, new_session
-from tests.support.servers import eventually
 
 
 def test_every_kind_of_parameter_arrives_as_plain_python(client):

@@ -10,8 +10,8 @@ from gymnasium import spaces
 from gymnasium.envs.classic_control import CartPoleEnv
 
 from asktell import AskTellError, Client, play
+from testbed.servers import unique
 from tests.support.sdk import counts
-from tests.support.servers import unique
 
 QUIET = {"processes": False, "progress": False}
 PLANE, THREE = spaces.Box(-1, 1, (2,)), spaces.Discrete(3)

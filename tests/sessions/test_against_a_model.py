@@ -25,7 +25,7 @@ from asktell_service.sessions.listing import list_trials
 from asktell_service.sessions.service import Change, Sessions
 from asktell_service.sessions.tell import Result, tell
 from asktell_service.store.migrate import open_database
-from tests.support.sessions import ALGORITHMS, PLANE
+from testbed.sessions import ALGORITHMS, PLANE
 
 LEASE = 10
 VALUES = st.sampled_from([None, math.nan, -1e308, -1.0, 0.0, 0.5, 1e308])

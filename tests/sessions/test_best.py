@@ -1,4 +1,4 @@
-from tests.support.histories import History
+from testbed.histories import History
 
 
 def test_the_interval_of_a_distance_from_goals_starts_at_zero_or_above(server):

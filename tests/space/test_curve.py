@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from asktell_kernels import gaussian_filter
-from tests.support.searches import Driver, make_space
+from testbed.searches import Driver, make_space
 
 SINE = np.sin(np.linspace(0, np.pi, 80))
 

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from asktell_service.errors import Invalid
+from testbed.searches import Driver, make_space
 from tests.support.policies import ACTIONS, DRIVE, SHAPES, observations_for, outputs_of, policy
-from tests.support.searches import Driver, make_space
 
 
 def shown(space, row):

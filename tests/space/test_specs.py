@@ -9,7 +9,7 @@ from asktell_service.errors import Invalid
 from asktell_service.limits import Limits
 from asktell_service.schema import Model, validate
 from asktell_service.space import Space, SpaceSpec
-from tests.support.searches import SPEC, floats
+from testbed.searches import SPEC, floats
 
 
 class Body(Model):

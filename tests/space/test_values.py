@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from asktell_service.errors import Invalid
-from tests.support.searches import floats, make_space
+from testbed.searches import floats, make_space
 
 quick = settings(max_examples=60, deadline=None, derandomize=True, database=None)
 

@@ -8,7 +8,7 @@ import tempfile
 
 from distributed import Client
 
-from tests.support.servers import eventually, free_port
+from testbed.servers import eventually, free_port
 
 
 class DaskCluster:

@@ -7,7 +7,7 @@ import sys
 from contextlib import contextmanager
 
 from asktell import Float
-from tests.support.servers import unique
+from testbed.servers import unique
 
 LINE = {"x": Float(-5, 5)}
 ASKTELL = [sys.executable, "-m", "asktell"]

@@ -10,9 +10,9 @@ import pyarrow.parquet as pq
 from asktell_service.clustering.shapes import Description
 from asktell_service.clustering.survey import Survey
 from asktell_service.limits import Limits
-from asktell_service.tables.batches import decode, encode, row_values
-from asktell_service.tables.files import open_table
-from asktell_service.tables.options import ReadOptions
+from asktell_service.readers.batches import decode, encode, row_values
+from asktell_service.readers.files import open_table
+from asktell_service.readers.options import ReadOptions
 
 LIMITS = Limits()
 

@@ -1,8 +1,8 @@
 import pytest
 from playwright.sync_api import expect
 
-from tests.support.browser import PROGRAMS, chromium
-from tests.support.programs import require
+from testbed.browser import PROGRAMS, chromium
+from testbed.programs import require
 
 PATIENCE_MS = 120_000  # the first job may have to compile its kernels
 expect.set_options(timeout=PATIENCE_MS)

@@ -4,7 +4,7 @@ import random
 
 from playwright.sync_api import expect
 
-from tests.support.servers import unique
+from testbed.servers import unique
 
 SCRIPT = "<script>alert(1)</script>"
 

@@ -5,8 +5,8 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from tests.support.histories import History
-from tests.support.servers import Server, eventually
+from testbed.histories import History
+from testbed.servers import Server, eventually
 
 SCRIPT = "<script>alert(1)</script>"
 LINK = '<a href="/x">%{x}</a>'

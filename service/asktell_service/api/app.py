@@ -14,9 +14,9 @@ from threadpoolctl import threadpool_limits
 from asktell_service import web
 from asktell_service.api import (
     act,
-    archives,
     clusterings,
     datasets,
+    exports,
     health,
     insights,
     openapi,
@@ -36,7 +36,7 @@ from asktell_service.sessions.service import Sessions
 from asktell_service.settings import Settings
 from asktell_service.store.migrate import open_database
 
-_ROUTERS = (work, act, sessions, trials, insights, archives, datasets, clusterings, health, web)
+_ROUTERS = (work, act, sessions, trials, insights, exports, datasets, clusterings, health, web)
 
 log = logging.getLogger("asktell.server")
 

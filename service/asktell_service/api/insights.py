@@ -2,9 +2,9 @@
 
 from fastapi import Request
 
+from asktell_service import insights
 from asktell_service.api.context import context
 from asktell_service.api.route import new_router
-from asktell_service.sessions import insights
 
 router = new_router("insights", "/v1/sessions/{name}")
 

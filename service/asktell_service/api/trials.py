@@ -13,13 +13,13 @@ from asktell_service.api.bodies import media_type, parse_json, read_body
 from asktell_service.api.context import context
 from asktell_service.api.route import new_router, replay_of, reply
 from asktell_service.schema import Model, validate
-from asktell_service.sessions import sheets
 from asktell_service.sessions.draft import Draft
-from asktell_service.sessions.imports import Point, add_points
 from asktell_service.sessions.listing import list_trials, page_size
+from asktell_service.sessions.points import Point, add_points
 from asktell_service.sessions.service import Change, Sessions
 from asktell_service.store.replays import Receipt
 from asktell_service.store.trials import Order, Status
+from asktell_service.transfer import sheets
 
 router = new_router("trials", "/v1/sessions/{name}")
 
@@ -105,7 +105,7 @@ def _add(request: Request, name: str, body: bytes, decimal: _Decimal) -> Receipt
     service = context(request).sessions
     row, setup = service.view(name, lambda draft: (draft.row, draft.setup))
     if media_type(request) in _SHEET_TYPES:
-        from asktell_service.tables.sheet import read_sheet  # PyArrow is slow to import
+        from asktell_service.readers.sheet import read_sheet  # PyArrow is slow to import
 
         sheet = read_sheet(body, service.limits, decimal)
         points, warnings = sheets.read_points(sheet, setup, row.metric_names.split())

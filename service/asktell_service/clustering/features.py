@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pydantic import BaseModel
 
-from asktell_service.tables.batches import Piece, numbers, texts
+from asktell_service.readers.batches import Piece, numbers, texts
 
 
 class Input(BaseModel):

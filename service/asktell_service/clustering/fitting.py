@@ -8,12 +8,12 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
+from asktell_kernels import select_from
 from asktell_kernels._gpu_choice import gpu_pays
 from asktell_kernels._kmeans.api import open_rows
 from asktell_kernels._kmeans.fit import Clustering, Options, fit
 from asktell_kernels._kmeans.rows import Rows
-from asktell_kernels._random import derive_state
-from asktell_kernels._rows import select_from
+from asktell_kernels.search import derive_state
 from asktell_service.clustering.choose_k import WEAK_SILHOUETTE, best_k, score_each_k
 from asktell_service.clustering.extremes import clusters_of, find_extremes
 from asktell_service.clustering.prepare import Prepared

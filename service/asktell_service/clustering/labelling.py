@@ -8,7 +8,7 @@ from asktell_service.clustering.fitting import Fitted
 from asktell_service.clustering.profiles import TypicalRows
 from asktell_service.clustering.projection import choose_rows, draw_map
 from asktell_service.clustering.shapes import Map
-from asktell_service.tables.batches import texts
+from asktell_service.readers.batches import texts
 
 
 class Labelling:

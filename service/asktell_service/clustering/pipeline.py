@@ -17,8 +17,8 @@ from asktell_service.clustering.service import Service
 from asktell_service.clustering.shapes import ClusteringRequest, Description, Map, Result
 from asktell_service.clustering.sources import open_source
 from asktell_service.clustering.survey import ID
+from asktell_service.readers.batches import encode
 from asktell_service.store.clustering.datasets import DatasetRow
-from asktell_service.tables.batches import encode
 
 
 class Outcome(NamedTuple):

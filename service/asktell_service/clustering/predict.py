@@ -7,16 +7,16 @@ import numpy as np
 import pyarrow as pa
 from pydantic import BaseModel
 
+from asktell_kernels import softmax
 from asktell_kernels._kmeans.api import nearest
-from asktell_kernels._softmax import softmax
 from asktell_service.clustering.features import Features, Input
 from asktell_service.clustering.selection import LARGEST_VALUE
 from asktell_service.errors import Invalid, TooLarge, counted, quote
 from asktell_service.limits import Limits
+from asktell_service.readers import cells
+from asktell_service.readers.names import clean_name
+from asktell_service.readers.options import Decimal, Unit
 from asktell_service.schema import storable
-from asktell_service.tables import cells
-from asktell_service.tables.names import clean_name
-from asktell_service.tables.options import Decimal, Unit
 
 Row = dict[str, Any] | list[Any]
 _IMPLAUSIBLE = 4  # stds from the mean

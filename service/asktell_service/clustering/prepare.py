@@ -12,7 +12,7 @@ from asktell_service.clustering.features import Features, Input, complete_rows
 from asktell_service.clustering.selection import Selection
 from asktell_service.clustering.shapes import ClusteringRequest, Column
 from asktell_service.errors import Invalid, quote
-from asktell_service.tables.batches import numbers, texts
+from asktell_service.readers.batches import numbers, texts
 
 MOST_CATEGORIES = 200
 _FLOAT64_CELLS = 2**22  # larger tables are clustered in float32, at half the memory

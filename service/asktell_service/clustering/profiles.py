@@ -5,7 +5,7 @@ import pyarrow as pa
 
 from asktell_service.clustering.features import Features
 from asktell_service.clustering.shapes import Member, Profile, Trait
-from asktell_service.tables.batches import row_values
+from asktell_service.readers.batches import row_values
 
 TYPICAL_ROWS = 5
 _SHOWN_COLUMNS = 32

@@ -15,9 +15,9 @@ from asktell_service.clustering.service import Service
 from asktell_service.clustering.shapes import Description, Values
 from asktell_service.clustering.sources import StoredRows, open_source
 from asktell_service.errors import NotFound, Refusal
+from asktell_service.readers.batches import row_values
+from asktell_service.readers.export import FORMULA, safe_cell
 from asktell_service.store.clustering import datasets
-from asktell_service.tables.batches import row_values
-from asktell_service.tables.export import FORMULA, safe_cell
 
 
 class Labels:

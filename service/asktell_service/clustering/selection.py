@@ -5,7 +5,7 @@ from typing import NamedTuple
 from asktell_service.clustering.shapes import ClusteringRequest, Column, Description, LeftOut
 from asktell_service.errors import Invalid, counted, quote, suggest
 from asktell_service.limits import Limits
-from asktell_service.tables.names import clean_name, names_an_id
+from asktell_service.readers.names import clean_name, names_an_id
 
 LARGEST_VALUE = 1e100  # its square, summed over any table, is still a float
 

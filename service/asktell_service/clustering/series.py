@@ -12,8 +12,8 @@ import pyarrow.compute as pc
 from asktell_kernels import Clustering, add_to_rows, gaussian_filter, mode_filter, select_from
 from asktell_service.clustering.shapes import Column, Phase
 from asktell_service.errors import Invalid, quote
-from asktell_service.tables.batches import numbers, texts
-from asktell_service.tables.cells import parse_number
+from asktell_service.readers.batches import numbers, texts
+from asktell_service.readers.cells import parse_number
 
 MOST_PHASES = 2_000
 

@@ -9,9 +9,9 @@ from typing import Annotated, Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from asktell_service.errors import Invalid, counted
+from asktell_service.readers.options import Decimal, ReadOptions, Unit
 from asktell_service.schema import STORABLE, WHOLE, Model, Name, Natural, Positive
 from asktell_service.store.clustering.jobs import Status
-from asktell_service.tables.options import Decimal, ReadOptions, Unit
 
 ColumnName = Annotated[str, Field(max_length=1000), STORABLE]
 Values = dict[str, float | str | None]

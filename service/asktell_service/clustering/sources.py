@@ -11,11 +11,11 @@ import pyarrow as pa
 from asktell_service.clustering.service import Service
 from asktell_service.clustering.shapes import Description, FolderFile
 from asktell_service.errors import Conflict, Invalid, quote
+from asktell_service.readers.batches import Piece, decode
+from asktell_service.readers.files import open_binary
 from asktell_service.settings import Settings
 from asktell_service.store.clustering import chunks
 from asktell_service.store.database import Database
-from asktell_service.tables.batches import Piece, decode
-from asktell_service.tables.files import open_binary
 
 _PIECE_CELLS = 2**21
 

@@ -9,8 +9,8 @@ import pyarrow.compute as pc
 
 from asktell_service.clustering.shapes import Column, Description
 from asktell_service.errors import Invalid
-from asktell_service.tables.batches import Table, numbers
-from asktell_service.tables.names import (
+from asktell_service.readers.batches import Table, numbers
+from asktell_service.readers.names import (
     may_name_an_id,
     names_a_thing,
     names_a_time,

@@ -14,13 +14,13 @@ from asktell_service.clustering.shapes import Description
 from asktell_service.clustering.sources import FolderRows
 from asktell_service.clustering.survey import Survey
 from asktell_service.errors import Conflict, quote
+from asktell_service.readers.batches import check_size, encode
+from asktell_service.readers.files import open_table
+from asktell_service.readers.options import ReadOptions
 from asktell_service.store import replays
 from asktell_service.store.clustering import chunks, datasets
 from asktell_service.store.clustering.datasets import DatasetRow
 from asktell_service.store.replays import Receipt, Replay
-from asktell_service.tables.batches import check_size, encode
-from asktell_service.tables.files import open_table
-from asktell_service.tables.options import ReadOptions
 
 
 def upload(

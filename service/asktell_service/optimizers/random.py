@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from pydantic import ConfigDict, Field
 
-from asktell_kernels._random import derive_state
+from asktell_kernels.search import derive_state
 from asktell_service.optimizers.elite import feasible_losses, keep_best, summarize
 from asktell_service.optimizers.options import Population
 from asktell_service.optimizers.protocol import (

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import ConfigDict, Field
 
-from asktell_kernels._random import random_bits
+from asktell_kernels import random_bits
 from asktell_service.errors import Conflict, Invalid, NotFound, counted, naming, quote, suggest
 from asktell_service.limits import Limits
 from asktell_service.schema import WHOLE, Model, Natural

@@ -5,9 +5,9 @@ from typing import Literal
 import numpy as np
 
 from asktell_service.errors import Invalid
+from asktell_service.search import Budget
 from asktell_service.sessions import leases
 from asktell_service.sessions.draft import Draft
-from asktell_service.sessions.search import Budget
 from asktell_service.sessions.status import settle
 from asktell_service.store.replays import Receipt
 from asktell_service.store.trials import TrialRow, Vectors

@@ -7,8 +7,8 @@ import numpy as np
 import orjson
 
 from asktell_service.optimizers.protocol import Floats
+from asktell_service.search import Recommendation
 from asktell_service.sessions.draft import Draft
-from asktell_service.sessions.search import Recommendation
 from asktell_service.sessions.views import trial_view
 from asktell_service.store import trials
 from asktell_service.store.trials import TrialRow

@@ -5,9 +5,9 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import ConfigDict, Field, WithJsonSchema, model_validator
 
 from asktell_service.errors import Invalid
+from asktell_service.objectives.goals import Goal
 from asktell_service.optimizers import OPTIONS
 from asktell_service.schema import WHOLE, Identifier, Model, Name, Natural, Positive
-from asktell_service.sessions.goals import Goal
 from asktell_service.space import SpaceSpec
 
 LeaseSeconds = Annotated[float, Field(gt=0, le=365 * 86400)]

@@ -6,12 +6,12 @@ from typing import NamedTuple
 import numpy as np
 import orjson
 
+from asktell_service.objectives.goals import goal_value
 from asktell_service.optimizers.state import State
 from asktell_service.schema import validate
 from asktell_service.sessions import lifecycle
 from asktell_service.sessions.definition import Controls, Definition, Fork
 from asktell_service.sessions.draft import Draft
-from asktell_service.sessions.goals import goal_value
 from asktell_service.sessions.service import Sessions
 from asktell_service.sessions.setup import Setup
 from asktell_service.sessions.vectors import values_of

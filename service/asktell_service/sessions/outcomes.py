@@ -10,10 +10,10 @@ import orjson
 from pydantic import Field
 
 from asktell_service.errors import Invalid, quote
+from asktell_service.objectives.goals import goal_value
 from asktell_service.optimizers.protocol import Floats
 from asktell_service.schema import STORABLE, Identifier, Model
 from asktell_service.sessions.draft import Draft
-from asktell_service.sessions.goals import goal_value
 from asktell_service.store.trials import Stored, TrialRow
 
 AnyFloat = Annotated[float, Field(allow_inf_nan=True)]

@@ -12,9 +12,9 @@ from asktell_service.errors import Invalid
 from asktell_service.limits import MIB, Limits
 from asktell_service.optimizers import resolve_options
 from asktell_service.optimizers.protocol import Problem
+from asktell_service.search import Search
+from asktell_service.search.fork import fill
 from asktell_service.sessions.definition import Controls, Definition
-from asktell_service.sessions.search import Search
-from asktell_service.sessions.search.fork import fill
 from asktell_service.space import Space
 
 

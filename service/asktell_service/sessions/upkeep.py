@@ -10,9 +10,9 @@ from asktell_service.limits import Limits
 from asktell_service.optimizers import OPTIONS
 from asktell_service.optimizers.protocol import Results
 from asktell_service.optimizers.state import State
+from asktell_service.search import Budget
 from asktell_service.sessions.definition import Definition
 from asktell_service.sessions.lifecycle import purge
-from asktell_service.sessions.search import Budget
 from asktell_service.sessions.setup import Setup
 from asktell_service.store import replays, sessions
 from asktell_service.store.database import Database

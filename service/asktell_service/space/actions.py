@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field, model_validator
 
-from asktell_kernels._samplers import sample_bernoulli, sample_categorical, sample_normal
+from asktell_kernels import sample_bernoulli, sample_categorical, sample_normal
 from asktell_service.errors import Invalid
 from asktell_service.schema import Model, Positive
 from asktell_service.space.array import Numbers

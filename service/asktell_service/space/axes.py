@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from asktell_kernels._axes import AXIS
+from asktell_kernels.search.axes import AXIS
 from asktell_service.space.steps import Steps
 
 Floats = NDArray[np.float64]

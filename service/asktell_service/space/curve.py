@@ -7,9 +7,8 @@ from typing import Any, Literal
 import numpy as np
 from pydantic import ConfigDict, Field, field_validator
 
-from asktell_kernels._filters import gaussian_filter, gaussian_filter_backward
-from asktell_kernels._resample.api import resample, resample_backward
-from asktell_kernels._resample.steps import Clip
+from asktell_kernels import Clip, gaussian_filter, resample, resample_backward
+from asktell_kernels.search import gaussian_filter_backward
 from asktell_service.errors import Invalid
 from asktell_service.schema import Positive
 from asktell_service.space.array import Array, Elements

@@ -10,8 +10,7 @@ from typing import Annotated, Any, Literal
 import numpy as np
 from pydantic import ConfigDict, Field
 
-from asktell_kernels._fill import fill_uniform
-from asktell_kernels._rows import select_rows
+from asktell_kernels import fill_uniform, select_rows
 from asktell_service.errors import Invalid
 from asktell_service.schema import Identifier, Model, Positive
 from asktell_service.space.actions import Head

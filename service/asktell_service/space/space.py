@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from asktell_kernels import _axes
-from asktell_kernels._random import random_normal, random_uniform
+from asktell_kernels import random_normal, random_uniform
+from asktell_kernels.search import axes as kernels
 from asktell_service.errors import Invalid, naming, quote, suggest
 from asktell_service.limits import Limits
 from asktell_service.space.axes import Axes, Floats
@@ -50,13 +50,13 @@ class Space:
         values = np.empty((len(points), self.width))
         if self.size < self.width:
             values[:] = self._constants
-        _axes.decode(self._checked(points, self.size), self._axes, values)
+        kernels.decode(self._checked(points, self.size), self._axes, values)
         return values
 
     def points(self, values: Floats) -> Floats:
         """The inverse of `values`. A value out of bounds counts as the bound."""
         points = np.empty((len(values), self.size))
-        _axes.encode(self._checked(values, self.width), self._axes, points)
+        kernels.encode(self._checked(values, self.width), self._axes, points)
         return points
 
     def nearest(self, values: Floats) -> Floats:
@@ -71,28 +71,28 @@ class Space:
         shape, total = (count, self.size), count * self.size
         points = random_normal(total, seed).astype(np.float64).reshape(shape)
         shares = random_uniform(total, seed).astype(np.float64).reshape(shape)
-        _axes.spread_evenly(shares, self._axes, points)
+        kernels.spread_evenly(shares, self._axes, points)
         return np.where(self.categories > 0, np.floor(shares * self.categories), points)
 
     def snap(self, points: Floats) -> Floats:
-        return self._mapped(_axes.snap, points, False)
+        return self._mapped(kernels.snap, points, False)
 
     def ease(self, points: Floats) -> Floats:
-        return self._mapped(_axes.snap, points, True)
+        return self._mapped(kernels.snap, points, True)
 
     def unease(self, eased: Floats) -> Floats:
-        return self._mapped(_axes.unease, eased)
+        return self._mapped(kernels.unease, eased)
 
     def steps(self, point: Floats) -> Floats:
         widths = np.empty(self.size)
-        _axes.step_widths(self._checked(point, self.size), self._axes, widths)
+        kernels.step_widths(self._checked(point, self.size), self._axes, widths)
         widths[self.categories > 0] = 0
         return widths
 
     def slopes(self, point: Floats) -> Floats:
         """The derivative of each coordinate's value."""
         slopes = np.empty(self.size)
-        _axes.slopes(self._checked(point, self.size), self._axes, slopes)
+        kernels.slopes(self._checked(point, self.size), self._axes, slopes)
         return slopes
 
     def params(self, row: Floats) -> dict[str, Any]:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from asktell_kernels._adam import adam_step
+from asktell_kernels.search.adam import adam_step
 from asktell_service.optimizers.adam.layout import Layout
 from asktell_service.optimizers.adam.options import Settings
 from asktell_service.optimizers.protocol import Floats, Integers

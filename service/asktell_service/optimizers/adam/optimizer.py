@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from asktell_kernels._adam import estimate_gradient, perturb
-from asktell_kernels._random import derive_state
+from asktell_kernels.search import derive_state
+from asktell_kernels.search.adam import estimate_gradient, perturb
 from asktell_service.optimizers.adam import pairs, told
 from asktell_service.optimizers.adam.descent import Anchor, Descent, Moments, Slope
 from asktell_service.optimizers.adam.layout import Layout

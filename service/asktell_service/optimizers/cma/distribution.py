@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from asktell_kernels._choices import adapt_choices, draw_choices
-from asktell_kernels._cma import draw_normals
-from asktell_kernels._random import derive_state
+from asktell_kernels.search import derive_state
+from asktell_kernels.search.choices import adapt_choices, draw_choices
+from asktell_kernels.search.cma import draw_normals
 from asktell_service.optimizers.cma import gaussian as normal
 from asktell_service.optimizers.cma.gaussian import Box, Gaussian, Roots
 from asktell_service.optimizers.cma.ranking import Selection

@@ -6,7 +6,7 @@ holds far out too, so all results help to place the minimum.
 
 import numpy as np
 
-from asktell_kernels._quadratic import expand, hessian
+from asktell_kernels.search.quadratic import expand, hessian
 from asktell_service.optimizers.cma.gaussian import to_points
 from asktell_service.optimizers.cma.quadratic import Basis
 from asktell_service.optimizers.protocol import Floats

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from asktell_kernels import _cma as kernels
+from asktell_kernels.search import cma as kernels
 from asktell_service.optimizers.cma.ranking import Selection
 from asktell_service.optimizers.protocol import Floats
 from asktell_service.optimizers.state import part

@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from asktell_kernels._random import derive_state, random_normal
+from asktell_kernels import random_normal
+from asktell_kernels.search import derive_state
 from asktell_service.optimizers.cma import archive, pool, ranking, restarts
 from asktell_service.optimizers.cma.archive import Archive
 from asktell_service.optimizers.cma.distribution import Distribution

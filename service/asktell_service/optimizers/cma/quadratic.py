@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from asktell_kernels import _quadratic as kernels
+from asktell_kernels.search import quadratic as kernels
 from asktell_service.optimizers.cma.distribution import Distribution
 from asktell_service.optimizers.cma.gaussian import Box, Gaussian, Roots, to_normals, to_points
 from asktell_service.optimizers.protocol import Floats

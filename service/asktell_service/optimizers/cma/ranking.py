@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from asktell_kernels._cma import rank_weights
+from asktell_kernels.search.cma import rank_weights
 from asktell_service.optimizers.protocol import Floats, Integers
 from asktell_service.optimizers.state import State, part
 

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from asktell_kernels._cma import reflect
-from asktell_kernels._quadratic import kendall_tau
+from asktell_kernels.search.cma import reflect
+from asktell_kernels.search.quadratic import kendall_tau
 from asktell_service.optimizers.cma import quadratic
 from asktell_service.optimizers.cma.archive import Archive
 from asktell_service.optimizers.cma.distribution import Distribution

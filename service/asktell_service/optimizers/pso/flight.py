@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from asktell_kernels._pso import pso_move, stop_at_bounds
-from asktell_kernels._random import random_normal, random_uniform
+from asktell_kernels import random_normal, random_uniform
+from asktell_kernels.search.pso import pso_move, stop_at_bounds
 from asktell_service.optimizers.protocol import Domain, Floats
 from asktell_service.optimizers.pso.options import Settings
 from asktell_service.optimizers.state import part

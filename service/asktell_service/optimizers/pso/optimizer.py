@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from asktell_kernels._random import derive_state
+from asktell_kernels.search import derive_state
 from asktell_service.optimizers.elite import best_first, summarize
 from asktell_service.optimizers.protocol import (
     Batch,

@@ -1,0 +1,139 @@
+"""What an experienced user would point out about a session, in plain words."""
+
+from collections import Counter
+from collections.abc import Iterator
+from typing import Literal
+
+import numpy as np
+from pydantic import BaseModel, Field
+
+from asktell_service.errors import quote
+from asktell_service.insights import fits
+from asktell_service.insights.sample import Sample, Series
+from asktell_service.insights.workers import Worker
+from asktell_service.optimizers.protocol import Floats
+from asktell_service.sessions.draft import Draft
+from asktell_service.store import insights
+
+_RECENT = 100
+_MANY_FAILURES = 0.2
+_FEWEST_RESULTS = 30
+_NEAR_A_BOUND = 0.02  # of the range
+_SETTLED_SPREAD = 1e-3
+_NAMES_LISTED = 4
+
+
+class Advice(BaseModel):
+    kind: Literal["failures", "silent_workers", "noise", "at_bound", "converged", "improving"]
+    level: Literal["warning", "info"] = "warning"
+    text: str = Field(examples=["The best trials press against a limit: damage at its high…"])
+
+
+def advise(draft: Draft, sample: Sample, workers: list[Worker]) -> list[Advice]:
+    return [
+        *_failures(draft, sample.latest(_RECENT)),
+        *_silent_workers(draft, workers),
+        *_noise(draft, sample),
+        *_at_bounds(sample),
+        *_convergence(draft, sample),
+    ]
+
+
+def _failures(draft: Draft, recent: Sample) -> Iterator[Advice]:
+    failed = [result.id for result in recent.results if result.value is None]
+    if len(failed) < max(3, _MANY_FAILURES * len(recent.results)):
+        return
+    text = f"{len(failed)} of the last {len(recent.results)} trials failed."
+    errors = insights.errors(draft.connection, draft.row.id, failed)
+    # A stack trace or a program's output ends with its cause.
+    causes = Counter(error.strip().rpartition("\n")[2] for error in errors)
+    for cause, _ in causes.most_common(1):
+        text += f" The commonest error is {quote(cause, 160)}."
+    yield Advice(kind="failures", text=f"{text} Fix the cause, or narrow the ranges to avoid it.")
+
+
+def _silent_workers(draft: Draft, workers: list[Worker]) -> Iterator[Advice]:
+    names = [quote(each.name or "no name") for each in workers if each.state == "silent"]
+    if names and draft.row.status != "finished":
+        yield Advice(
+            kind="silent_workers",
+            text=f"Gone silent in the middle of a trial: {_listed(names)}. Check for a crash or a "
+            "hang. The search carries on, and a result that comes late is still kept.",
+        )
+
+
+def _noise(draft: Draft, sample: Sample) -> Iterator[Advice]:
+    if draft.setup.definition.noisy:
+        return
+    if fits.repeats_differ(sample):
+        finding = "The same parameters gave different values, so the best trial may just be lucky."
+    elif fits.scatter_is_unexplained(sample):
+        finding = (
+            "The values look noisy, or very rugged: near the best ones, the parameters no longer "
+            "explain them, so the best trial may just be lucky."
+        )
+    else:
+        return
+    remedy = "If your game rolls dice, fork this session and mark the fork as noisy."
+    yield Advice(kind="noise", text=f"{finding} {remedy}")
+
+
+def _at_bounds(sample: Sample) -> Iterator[Advice]:
+    usable = sample.where(sample.feasible)
+    if len(usable.results) < _FEWEST_RESULTS:
+        return
+    leaders = usable.values[np.argsort(usable.losses)[: max(5, len(usable.results) // 20)]]
+    pressed = [
+        f"{series.name} at its {end} of {getattr(series, end):g}"
+        for series, values in zip(sample.series, leaders.T, strict=True)
+        if (end := _pressed_end(series, values))
+    ]
+    if pressed:
+        yield Advice(
+            kind="at_bound",
+            text=f"The best trials press against a limit: {_listed(pressed)}. Better values may "
+            "lie beyond; if your game allows them, fork with a wider range.",
+        )
+
+
+def _pressed_end(series: Series, values: Floats) -> str | None:
+    if series.choices:
+        return None
+    scale = np.log if series.log else np.asarray
+    ends = {
+        end: getattr(series, end) for end in ("low", "high") if getattr(series, end) is not None
+    }
+    # With one end open, closeness is judged against the size of the other.
+    scaled = scale(list(ends.values()))
+    span = np.ptp(scaled) if len(ends) == 2 else max([1.0, *np.abs(scaled)]) / 10
+    for end, bound in ends.items():
+        if np.mean(np.abs(scale(values) - scale(bound)) <= _NEAR_A_BOUND * span) >= 0.8:
+            return end
+    return None
+
+
+def _convergence(draft: Draft, sample: Sample) -> Iterator[Advice]:
+    row = draft.row
+    if row.best_value is None or len(sample.results) < _FEWEST_RESULTS:
+        return
+    spreads = [result.spread for result in sample.results if result.spread is not None]
+    bests = [(each.sequence, each.best_value) for each in sample.results]
+    found = min((n for n, best in bests if best == row.best_value), default=row.results)
+    if row.finish_reason == "converged" or min(spreads, default=1) < _SETTLED_SPREAD:
+        text = "The search has converged: it narrowed to a thousandth of its first spread or less."
+        if row.finish_reason == "converged":
+            text = "The search has converged: it could not improve any further."
+        elif row.status == "running":
+            text += " More trials will only polish this answer or look for another valley."
+        yield Advice(kind="converged", level="info", text=text)
+    elif row.finish_reason == "max_trials" and found > 0.9 * row.results:
+        yield Advice(
+            kind="improving",
+            level="info",
+            text="The budget ran out while the value was still improving. Add trials to go on.",
+        )
+
+
+def _listed(items: list[str]) -> str:
+    more = len(items) - _NAMES_LISTED
+    return ", ".join(items[:_NAMES_LISTED]) + (f" and {more} more" if more > 0 else "")

@@ -1,0 +1,77 @@
+"""Everything that the dashboard draws from one sample of a session's results."""
+
+from typing import Any
+
+from pydantic import BaseModel, Field
+
+from asktell_service.insights import fits
+from asktell_service.insights.advice import Advice, advise
+from asktell_service.insights.sample import Sample, read_sample
+from asktell_service.insights.workers import Worker, workers
+from asktell_service.sessions.draft import Draft
+
+
+class SampledSeries(BaseModel):
+    """A parameter, or one element of a small array or curve. Constants are left out."""
+
+    name: str
+    parameter: str
+    low: float | None
+    high: float | None
+    log: bool
+    choices: list[Any] | None = Field(description="If not null, `values` are indices into these.")
+    values: list[float]
+
+
+class SampledResults(BaseModel):
+    """At most 600 results: the first, the latest and some between. The lists run in step."""
+
+    trials: list[int]
+    results: list[int] = Field(description="The order in which they came, counted from 1.")
+    values: list[float | None] = Field(description="Null for a failed trial.")
+    feasible: list[bool]
+    series: list[SampledSeries]
+    whole: bool = Field(description="The series cover everything that varies.")
+
+
+class Importance(BaseModel):
+    shares: dict[str, float] = Field(description="By parameter, largest first; they add up to 1.")
+    explained: float = Field(description="The share of the values' variation that they explain.")
+
+
+class Insights(BaseModel):
+    advice: list[Advice]
+    importance: Importance | None = Field(description="Null until the results support a ranking.")
+    workers: list[Worker]
+    sample: SampledResults
+
+
+def insights(draft: Draft) -> Insights:
+    sample, fleet = read_sample(draft), workers(draft).workers
+    return Insights(
+        advice=advise(draft, sample, fleet),
+        importance=_importance(sample),
+        workers=fleet,
+        sample=_sampled(sample),
+    )
+
+
+def _importance(sample: Sample) -> Importance | None:
+    if (found := fits.importance(sample)) is None:
+        return None
+    shares, explained = found
+    return Importance(shares=dict(sorted(shares.items(), key=lambda x: -x[1])), explained=explained)
+
+
+def _sampled(sample: Sample) -> SampledResults:
+    return SampledResults(
+        trials=[result.id for result in sample.results],
+        results=[result.sequence for result in sample.results],
+        values=[result.value for result in sample.results],
+        feasible=sample.feasible.tolist(),
+        whole=sample.whole,
+        series=[
+            SampledSeries(**series._asdict(), values=values.tolist())
+            for series, values in zip(sample.series, sample.values.T, strict=True)
+        ],
+    )

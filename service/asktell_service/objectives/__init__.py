@@ -1,0 +1,1 @@
+"""What a session wants of its trials: how results are scored and ordered."""

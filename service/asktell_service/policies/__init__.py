@@ -1,0 +1,1 @@
+"""Running policies, and the statistics that standardize what they observe."""

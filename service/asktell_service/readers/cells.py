@@ -1,0 +1,117 @@
+"""What counts as a number, and what as a missing value, in a cell of text."""
+
+import re
+from collections.abc import Iterable
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from asktell_service.errors import Invalid, quote
+from asktell_service.readers.options import Decimal, Unit
+
+# Compared in lower case. The second set may be a category in a column of text ("none").
+MISSING_TEXT = frozenset({"", "na", "n/a", "#n/a", "<na>", "nan", "null", "\\n"})
+MISSING_NUMBER = MISSING_TEXT | {
+    *("none", "nil", "n.a.", "-nan", "-", "--", "–", "—", "?", "."),
+    *("#div/0!", "#value!", "#num!", "#ref!", "#name?", "#null!"),
+}
+
+_SPACES = " \u00a0\u202f\u2009"
+_CURRENCIES = "$€£¥"
+
+
+def _number_pattern(mark: str, thousands: str) -> str:
+    """Written for both Python's `re` and Arrow's RE2."""
+    sign, currency, gap = "[-+−]", f"[{_CURRENCIES}]", f"[{_SPACES}]?"
+    whole = f"(?:[0-9]+|[1-9][0-9]{{0,2}}(?:[{thousands}{_SPACES}'’][0-9]{{3}})+)"
+    digits = f"(?:{whole}(?:[{mark}][0-9]*)?|[{mark}][0-9]+)(?:[eE][-+]?[0-9]+)?"
+    before = f"(?:{sign}?(?:{currency}{gap})?|{currency}{gap}{sign})"
+    infinite = f"{sign}?[iI][nN][fF](?:inity|INITY)?"
+    unit = f"(?:{gap}[%{_CURRENCIES}])?"
+    owed = f"[(](?:{currency}{gap})?{digits}{unit}[)]|{digits}-"
+    clock = f"[0-9]{{1,9}}(?::[0-5]?[0-9])?:[0-5][0-9](?:[{mark}][0-9]+)?"
+    return f"^(?:{before}{digits}{unit}|{owed}|{infinite}|{clock})$"
+
+
+_PATTERNS = {"point": _number_pattern(".", ","), "comma": _number_pattern(",", ".")}
+_ORNAMENTS = {
+    "point": f"[,{_SPACES}{_CURRENCIES}%'’]",
+    "comma": f"[.{_SPACES}{_CURRENCIES}%'’]",
+}
+_OWED = "^(?:[(](.*)[)]|(.*)-)$"  # negative numbers as accounts write them: (12) and 12-
+_CLOCK_PARTS = "^(?:(?:(?P<hours>[0-9]+):)?(?P<minutes>[0-9]+):)?(?P<rest>.*)$"
+_UNIT = f"(?P<unit>[:%{_CURRENCIES}])"
+_EITHER = re.compile("|".join(_PATTERNS.values()))
+
+
+def is_number(cell: str) -> bool:
+    """Whether the cell is a number under either decimal mark."""
+    return _EITHER.match(cell) is not None
+
+
+def is_word(cell: str) -> bool:
+    return cell.lower() not in MISSING_NUMBER and not is_number(cell)
+
+
+def parse_number(cell: str, decimal: Decimal) -> float | None:
+    """None if the cell is no number. As in a spreadsheet, 45% is 0.45. 1:02:03 is in seconds."""
+    if not re.match(_PATTERNS[decimal], cell):
+        return None
+    cell = re.sub(_OWED, r"-\1\2", cell)
+    *sixties, rest = re.sub(_ORNAMENTS[decimal], "", cell).replace(",", ".").split(":")
+    number = float(rest.replace("−", "-"))
+    for power, part in enumerate(reversed(sixties), 1):
+        number += int(part) * 60**power
+    return number / 100 if cell.endswith("%") else number
+
+
+def parse_numbers(cells: pa.Array, decimal: Decimal) -> pa.Array:
+    """`parse_number` for a whole column."""
+    if decimal == "point":
+        try:
+            cells[:16].cast(pa.float64())  # Arrow is slow to fail on a column of words
+            return cells.cast(pa.float64())
+        except pa.ArrowInvalid:
+            pass
+    cells = pc.if_else(are_numbers(cells, decimal), cells, None)
+    if cells.null_count == len(cells):
+        return pa.nulls(len(cells), pa.float64())
+    if pc.or_(pc.ends_with(cells, ")"), pc.ends_with(cells, "-")).true_count:
+        cells = pc.replace_substring_regex(cells, _OWED, r"-\1\2")
+    plain = pc.replace_substring_regex(cells, _ORNAMENTS[decimal], "")
+    plain = pc.replace_substring(pc.replace_substring(plain, ",", "."), "−", "-")
+    values = _seconds(plain) if pc.match_substring(plain, ":").true_count else plain.cast("float64")
+    return pc.divide(values, pc.if_else(pc.ends_with(cells, "%"), 100.0, 1.0))
+
+
+def _seconds(plain: pa.Array) -> pa.Array:
+    hours, minutes, rest = pc.extract_regex(plain, _CLOCK_PARTS).flatten()
+    seconds = rest.cast(pa.float64())
+    for part, worth in ((minutes, 60.0), (hours, 3600.0)):
+        seconds = pc.add(seconds, pc.multiply(pc.utf8_lpad(part, 1, "0").cast("float64"), worth))
+    return seconds
+
+
+def find_unit(numbers: pa.Array) -> Unit | None:
+    """What the first of these cells to have a unit is written in."""
+    signs = pc.extract_regex(numbers[:256], _UNIT).drop_null()
+    sign = signs[0]["unit"].as_py() if len(signs) else None
+    return "duration" if sign == ":" else sign
+
+
+def are_numbers(cells: pa.Array, decimal: Decimal | None = None) -> pa.Array:
+    pattern = _PATTERNS[decimal] if decimal else _EITHER.pattern
+    return pc.match_substring_regex(cells, pattern).fill_null(False)
+
+
+def without(cells: pa.Array, missing: Iterable[str]) -> pa.Array:
+    """The cells, with null for each of the lower-case words in `missing`."""
+    absent = pc.is_in(pc.utf8_lower(cells), pa.array(list(missing), pa.string()))
+    return pc.if_else(absent, None, cells) if absent.true_count else cells
+
+
+def not_a_number(place: str, column: str, cell: str, decimal: Decimal, advice: str = "") -> Invalid:
+    cause = "is not a number"
+    if is_number(cell):
+        cause += f" in a file with a decimal {decimal}"
+    return Invalid(f"{place}, column {quote(column)}: {quote(cell)} {cause}{advice}")

@@ -1,0 +1,1 @@
+"""Sessions as files: exports of a whole session, and sheets of its trials."""

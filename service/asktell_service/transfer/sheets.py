@@ -1,0 +1,173 @@
+"""Trials as a spreadsheet, out and in."""
+
+import csv
+import io
+import json
+import unicodedata
+from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING, Any
+
+import orjson
+
+from asktell_service.errors import Invalid, naming, quote, suggest
+from asktell_service.readers.export import safe_cell
+from asktell_service.schema import validate
+from asktell_service.sessions.points import Point
+from asktell_service.sessions.setup import Setup
+
+if TYPE_CHECKING:
+    from asktell_service.readers.sheet import Sheet
+
+_FIRST = ("id", "status", "value")
+_LAST = ("constraints", "error", "worker", "seed", "generation", "created_at", "finished_at")
+_BOOLEANS = {"true": True, "yes": True, "y": True, "1": True, "wahr": True, "vrai": True}
+_BOOLEANS |= {"false": False, "no": False, "n": False, "0": False, "falsch": False, "faux": False}
+
+
+def header(setup: Setup, metrics: list[str]) -> list[str]:
+    params = [f"params.{name}" for name in setup.space.parameters]
+    return [*_FIRST, *params, *(f"metrics.{name}" for name in metrics), *_LAST]
+
+
+def cells(trial: dict[str, Any], columns: list[str]) -> Iterator[str]:
+    """One trial, given as `trial_view` shows it."""
+    for column in columns:
+        group, dot, name = column.partition(".")
+        holder, key = (trial[group] or {}, name) if dot else (trial, column)
+        value = holder.get(key)
+        if isinstance(value, str):
+            yield safe_cell(value)
+        elif (value is None and not (dot and key in holder)) or (key == column and value == []):
+            yield ""
+        else:
+            options = orjson.OPT_SERIALIZE_NUMPY | orjson.OPT_UTC_Z
+            yield orjson.dumps(value, option=options).decode().strip('"')
+
+
+def csv_text(rows: Iterable[Iterable[str]]) -> str:
+    text = io.StringIO()
+    csv.writer(text).writerows(rows)
+    return text.getvalue()
+
+
+def read_points(
+    sheet: "Sheet", setup: Setup, metrics: list[str]
+) -> tuple[list[tuple[str, Point]], list[str]]:
+    """A sheet's points, each with its line, and warnings about what was left out."""
+    columns, warnings = _match_columns(sheet.header, setup, metrics)
+    points, untried = [], 0
+    for line, row in sheet.rows:
+        reader = _Row(sheet, line, {role: (sheet.header[i], row[i]) for role, i in columns.items()})
+        if reader.text("status").lower() in ("pending", "expired"):
+            untried += 1
+        else:
+            points.append((f"line {line}", reader.point(setup)))
+    if untried:
+        warnings.append(f"{untried} pending or expired rows were left out")
+    return points, warnings
+
+
+def _match_columns(
+    names: list[str], setup: Setup, metrics: list[str]
+) -> tuple[dict[str, int], list[str]]:
+    """Where each column is, by its name in an export. A bare name will do, in any letter case."""
+    goals = list(setup.definition.goals or ())
+    full = {column.lower(): column for column in header(setup, metrics + goals)}
+    present = {name.lower() for name in names}
+    bare = {
+        column.partition(".")[2].lower(): column
+        for column in reversed(full.values())
+        if "." in column and column.lower() not in present
+    }
+    columns: dict[str, int] = {}
+    unknown = []
+    for index, name in enumerate(names):
+        role = bare.get(name.lower()) or full.get(name.lower())
+        if role is None and name.lower().startswith("metrics."):
+            role = f"metrics.{name.partition('.')[2]}"
+        if role is None:
+            unknown.append(name)
+        elif columns.setdefault(role, index) != index:
+            raise Invalid(f"the header has two columns for {quote(role)}")
+    unknown = [name for name in unknown if name]
+    # With no result in sight, an unknown column is more likely a misspelt one than a note.
+    results = [f"metrics.{name}" for name in goals] or ["value"]
+    suspects = [name for name in unknown if name.lower().startswith("params.")]
+    if suspects or (unknown and not columns.keys() >= {*results}):
+        name = (suspects or unknown)[0]
+        raise Invalid(f"the header has an unknown column {quote(name)}{suggest(name, full | bare)}")
+    return columns, [f"the column {quote(name)} was left out" for name in unknown]
+
+
+def _folded(text: str) -> str:
+    """Without what shows no difference in a cell; macOS stores an accent apart from its letter."""
+    return unicodedata.normalize("NFD", text.strip()).casefold()
+
+
+class _Row:
+    def __init__(self, sheet: "Sheet", line: int, cells: dict[str, tuple[str, str]]) -> None:
+        self._sheet, self._line, self._cells = sheet, line, cells
+
+    def text(self, role: str) -> str:
+        return self._cells[role][1] if role in self._cells else ""
+
+    def point(self, setup: Setup) -> Point:
+        metrics = {
+            role.partition(".")[2]: self._number(role)
+            for role in self._cells
+            if role.startswith("metrics.")
+        }
+        failed = self.text("status").lower() == "failed"
+        fields = {
+            "params": {
+                name: self._parameter(role, parameter.spec)
+                for name, parameter in setup.space.parameters.items()
+                if (role := f"params.{name}") in self._cells
+            },
+            "value": None if setup.definition.goals else self._number("value"),
+            "metrics": {name: number for name, number in metrics.items() if number is not None},
+            "constraints": self._json("constraints") if self.text("constraints") else None,
+            "error": self.text("error") or ("failed" if failed else None),
+        }
+        with naming(f"line {self._line}"):
+            return validate(Point, fields)
+
+    def _parameter(self, role: str, spec: Any) -> Any:
+        text = self.text(role)
+        if spec.type == "choice":
+            return self._choice(role, spec.values)
+        if not text:
+            raise self._fault(role, "is empty")
+        if spec.type == "bool":
+            if text.lower() not in _BOOLEANS:
+                raise self._fault(role, f"has {quote(text)}, which is neither true nor false")
+            return _BOOLEANS[text.lower()]
+        return self._number(role) if spec.type in ("float", "int") else self._json(role)
+
+    def _choice(self, role: str, values: list[Any]) -> Any:
+        """Spreadsheets change a choice's letter case, its spaces and how a number is written."""
+        text = self.text(role)
+        written = [(each if isinstance(each, str) else json.dumps(each), each) for each in values]
+        matches = [each for form, each in written if form.strip() == text] or [
+            each for form, each in written if _folded(form) == _folded(text or "null")
+        ]
+        if len(matches) > 1:
+            raise self._fault(role, f"has {quote(text)}, which fits several of the choices")
+        if matches:
+            return matches[0]
+        return self._number(role) if any(type(each) in (int, float) for each in values) else text
+
+    def _number(self, role: str) -> float | None:
+        if role not in self._cells:
+            return None
+        column, text = self._cells[role]
+        return self._sheet.number(text, self._line, column)
+
+    def _json(self, role: str) -> Any:
+        try:
+            return orjson.loads(self.text(role))
+        except orjson.JSONDecodeError:
+            raise self._fault(role, "is not JSON, as in [[1, 2], [3, 4]]") from None
+
+    def _fault(self, role: str, cause: str) -> Invalid:
+        return Invalid(f"line {self._line}, column {quote(self._cells[role][0])} {cause}")
