@@ -52,9 +52,11 @@ def test_coordinate_zero_is_the_start_or_the_middle(spec, expected):
     assert values_at(spec, [0]) == pytest.approx([expected], abs=1e-12)
 
 
+@pytest.mark.parametrize("kind", ["float", "int"])
 @pytest.mark.parametrize("log", [False, True])
-def test_coordinate_one_is_a_scale_from_the_start(log):
-    assert values_at(floats(1, 1000, start=50, scale=7, log=log), [1]) == pytest.approx([57])
+def test_coordinate_one_is_a_scale_from_the_start(kind, log):
+    spec = floats(1, 1000, start=50, scale=7, log=log) | {"type": kind}
+    assert values_at(spec, [1]) == pytest.approx([57])
 
 
 @quick

@@ -35,7 +35,7 @@ class Float(_Parameter):
 
 
 class Int(_Parameter):
-    """A whole number between two inclusive bounds."""
+    """A whole number between two inclusive bounds. `scale` is the search's first spread."""
 
     def __init__(
         self,
@@ -45,8 +45,9 @@ class Int(_Parameter):
         log: bool | None = None,
         step: int | None = None,
         start: int | None = None,
+        scale: float | None = None,
     ) -> None:
-        super().__init__("int", low=low, high=high, log=log, step=step, start=start)
+        super().__init__("int", low=low, high=high, log=log, step=step, start=start, scale=scale)
 
 
 class Choice(_Parameter):

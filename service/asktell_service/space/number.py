@@ -15,6 +15,7 @@ from asktell_service.space.steps import Steps, steps_between
 
 _LOG = "Search the logarithm, for a positive range that spans orders of magnitude."
 _START = "The first trial's value and the centre of the search. Default: mid-range, or 0."
+_SCALE = "The first spread, in your units. Default: a fifth of the range."
 _Size = Annotated[float, Field(gt=0)]
 
 
@@ -31,9 +32,7 @@ class FloatSpec(Spec):
     log: bool = Field(False, description=_LOG)
     step: _Size | None = Field(None, description="Allow only `low` plus whole steps of this size.")
     start: float | None = Field(None, description=_START)
-    scale: _Size | None = Field(
-        None, description="The first spread, in your units. Default: a fifth of the range."
-    )
+    scale: _Size | None = Field(None, description=_SCALE)
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -44,7 +43,7 @@ class FloatSpec(Spec):
         return self
 
     def build(self) -> Parameter:
-        return Number(self, self.scale)
+        return Number(self)
 
 
 class IntSpec(Spec):
@@ -60,6 +59,7 @@ class IntSpec(Spec):
     log: bool = Field(False, description=_LOG)
     step: Positive = Field(1, description="Allow only `low` plus whole steps of this size.")
     start: Integer | None = Field(None, description=_START)
+    scale: _Size | None = Field(None, description=_SCALE)
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -67,7 +67,7 @@ class IntSpec(Spec):
         return self
 
     def build(self) -> Parameter:
-        return Number(self, None)
+        return Number(self)
 
 
 def _check_number(spec: FloatSpec | IntSpec) -> None:
@@ -106,10 +106,10 @@ def _steps(spec: FloatSpec | IntSpec, step: float) -> Steps:
 
 
 class Number(Parameter):
-    def __init__(self, spec: FloatSpec | IntSpec, scale: float | None) -> None:
+    def __init__(self, spec: FloatSpec | IntSpec) -> None:
         self.is_plain = spec.type == "float"
         self._steps = None if spec.step is None else _steps(spec, spec.step)
-        start = spec.start
+        start, scale = spec.start, spec.scale
         if self._steps is None:
             low = np.array([-math.inf if spec.low is None else spec.low])
             high = np.array([math.inf if spec.high is None else spec.high])
