@@ -8,9 +8,9 @@ import pytest
 
 from asktell_kernels._kmeans.api import open_rows
 from asktell_kernels._kmeans.fit import Options, fit
-from asktell_service.clustering import distributed
-from asktell_service.clustering.distributed import open_dask_rows
-from asktell_service.clustering.distributed_chunk import Call, Chunk
+from asktell_service.clustering.fitting import distributed
+from asktell_service.clustering.fitting.distributed import open_dask_rows
+from asktell_service.clustering.fitting.distributed_chunk import Call, Chunk
 from asktell_service.errors import Invalid, Unavailable
 from testbed.servers import Server, eventually, free_port
 from tests.support.arrays import noise

@@ -4,8 +4,8 @@ import os
 
 import pytest
 
-from asktell_service.clustering import uploads
-from asktell_service.clustering.results import Labels
+from asktell_service.clustering.datasets import uploads
+from asktell_service.clustering.jobs.labels import Labels
 from asktell_service.errors import Invalid
 from tests.support.clustering import Workbench, groups
 from tests.support.tables import npy, parquet
@@ -21,7 +21,7 @@ def folder(tmp_path):
 
 @pytest.fixture
 def bench(tmp_path, folder, monkeypatch):
-    monkeypatch.setattr("asktell_service.clustering.sources._PIECE_CELLS", 512)
+    monkeypatch.setattr("asktell_service.clustering.datasets.sources._PIECE_CELLS", 512)
     with Workbench(f"sqlite:///{tmp_path / 'asktell.db'}", data_folder=folder) as running:
         yield running
 

@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 from sqlalchemy import func, select, update
 
-from asktell_service.clustering import datasets, jobs, pipeline
+from asktell_service.clustering.datasets import catalog
+from asktell_service.clustering.jobs import pipeline, queue
 from asktell_service.clustering.runner import MOST_ATTEMPTS, Runner
 from asktell_service.errors import Conflict, Invalid, NotFound, TooLarge, Unavailable
 from asktell_service.limits import Limits
@@ -110,8 +111,8 @@ def test_cancelling_reaches_a_running_job(bench, monkeypatch):
     def cancel(progress):
         eventually(lambda: bench.job(name)["progress"] > 0.9)
         with pytest.raises(Conflict, match="in use"):
-            datasets.delete(bench.service, "busy")
-        jobs.cancel(bench.service, name, None)
+            catalog.delete(bench.service, "busy")
+        queue.cancel(bench.service, name, None)
         eventually(lambda: progress.stopped)
 
     before_the_result(monkeypatch, cancel)
@@ -135,7 +136,7 @@ def test_a_refused_upload_leaves_nothing(bench):
     with pytest.raises(TooLarge):
         bench.upload(npy(np.zeros((400_000, 4), np.float16)), "half")
     with pytest.raises(NotFound):
-        datasets.show(bench.service, "half")
+        catalog.show(bench.service, "half")
     assert owners_after_sweeping(bench) == 0
 
 
@@ -152,7 +153,7 @@ def test_chunks_of_a_dead_writer_are_swept_and_a_live_ones_are_not(bench):
 
 def test_deleting_frees_the_chunks(bench):
     result = bench.cluster(dataset=bench.upload(ROWS, "gone"), k=3)
-    jobs.delete(bench.service, result["name"])
+    queue.delete(bench.service, result["name"])
     assert owners_after_sweeping(bench) == 1
-    datasets.delete(bench.service, "gone")
+    catalog.delete(bench.service, "gone")
     assert owners_after_sweeping(bench) == 0

@@ -123,7 +123,7 @@ def test_one_row_is_one_cluster(bench, k):
 
 
 def test_close_float32_rows_far_from_zero_are_told_apart(bench, monkeypatch):
-    monkeypatch.setattr("asktell_service.clustering.prepare._FLOAT64_CELLS", 0)
+    monkeypatch.setattr("asktell_service.clustering.features.prepare._FLOAT64_CELLS", 0)
     result = bench.cluster(npy(np.float32([100_000, 100_001, 100_000] * 50)), k=2)
     assert result["labels"] == [0, 1, 0] * 50
     assert (result["centers"], result["inertia"]) == ([[100_000], [100_001]], 0)

@@ -6,8 +6,9 @@ import pytest
 from sklearn.datasets import load_digits
 from sklearn.metrics import adjusted_rand_score, silhouette_score
 
-from asktell_service.clustering import datasets, jobs
-from asktell_service.clustering.results import Labels
+from asktell_service.clustering.datasets import catalog
+from asktell_service.clustering.jobs import queue
+from asktell_service.clustering.jobs.labels import Labels
 from asktell_service.errors import Invalid
 from tests.support.clustering import groups
 from tests.support.tables import csv, npy
@@ -57,7 +58,7 @@ def test_auto_does_not_give_each_whole_number_a_cluster(bench):
 
 @pytest.mark.parametrize("size", [20, 4000])
 def test_extreme_rows_are_named_and_do_not_choose_k(bench, monkeypatch, size):
-    monkeypatch.setattr("asktell_service.clustering.choose_k._SAMPLE_ROWS", 100)
+    monkeypatch.setattr("asktell_service.clustering.fitting.choose_k._SAMPLE_ROWS", 100)
     x, truth = groups([size + 1, size])
     x = np.vstack([x, [[9e5, 9e5], [9e5, 9e5 + 1]]])
     names = [*(f"p{i}" for i in truth.cumsum() + np.arange(len(truth))), "odd", "odder"]
@@ -109,7 +110,7 @@ def test_a_table_of_many_chunks_lines_up_with_its_labels(bench):
     assert [member["row"] for member in members] == np.flatnonzero(truth == 2).tolist()
     assert [list(member["values"].values()) for member in members] == x[truth == 2].tolist()
 
-    drawn = json.loads(jobs.finished(bench.service, result["name"], "map")[1])
+    drawn = json.loads(queue.finished(bench.service, result["name"], "map")[1])
     assert len(drawn["x"]) == 2000
     assert drawn["labels"] == truth[drawn["rows"]].tolist()
     assert drawn["labels"].count(2) == 7
@@ -118,7 +119,7 @@ def test_a_table_of_many_chunks_lines_up_with_its_labels(bench):
 
 def test_the_map_of_many_columns_is_their_principal_plane(bench):
     x, _ = groups([30, 20, 10], width=20)
-    drawn = json.loads(jobs.finished(bench.service, bench.cluster(npy(x), k=3)["name"], "map")[1])
+    drawn = json.loads(queue.finished(bench.service, bench.cluster(npy(x), k=3)["name"], "map")[1])
     variances = np.linalg.eigvalsh(np.cov(x.T))[::-1]
     explained = [axis["explained"] for axis in drawn["axes"]]
     np.testing.assert_allclose(explained, variances[:2] / variances.sum())
@@ -161,7 +162,7 @@ def test_new_rows_may_be_written_as_the_file_was(bench):
 
 def test_results_outlive_their_dataset(bench):
     result = bench.cluster(dataset=bench.upload(PLAYERS, "brief"), k=2)
-    datasets.delete(bench.service, "brief")
+    catalog.delete(bench.service, "brief")
     assert bench.labels(result["name"]) == [0, 0, 0, 1, 1, -1]
     first = Labels(bench.service, result["name"]).members(1, 0, 1)[0]
     assert (first["id"], first["values"]) == ("di", None)

@@ -6,9 +6,10 @@ from importlib import resources
 import numpy as np
 import orjson
 
-from asktell_service.clustering import jobs, uploads
-from asktell_service.clustering.predict import Predictor
-from asktell_service.clustering.results import Labels
+from asktell_service.clustering.datasets import uploads
+from asktell_service.clustering.jobs import queue
+from asktell_service.clustering.jobs.labels import Labels
+from asktell_service.clustering.results.predict import Predictor
 from asktell_service.clustering.runner import Runner
 from asktell_service.clustering.service import Service
 from asktell_service.clustering.shapes import ClusteringRequest
@@ -48,10 +49,10 @@ class Workbench:
 
     def submit(self, data=None, **fields):
         given = fields if data is None else {"dataset": self.upload(data), **fields}
-        return jobs.submit(self.service, validate(ClusteringRequest, given), None)["name"]
+        return queue.submit(self.service, validate(ClusteringRequest, given), None)["name"]
 
     def job(self, name):
-        return orjson.loads(orjson.dumps(jobs.show(self.service, name)))
+        return orjson.loads(orjson.dumps(queue.show(self.service, name)))
 
     def run(self, data=None, **fields):
         name = self.submit(data, **fields)
@@ -68,5 +69,5 @@ class Workbench:
         return orjson.loads(b"".join(Labels(self.service, name).as_json()))["labels"]
 
     def predict(self, result, rows):
-        model = jobs.finished(self.service, result["name"], "model")[1]
+        model = queue.finished(self.service, result["name"], "model")[1]
         return Predictor.model_validate_json(model).predict(rows, self.service.limits)

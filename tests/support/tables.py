@@ -7,8 +7,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from asktell_service.clustering.datasets.survey import Survey
 from asktell_service.clustering.shapes import Description
-from asktell_service.clustering.survey import Survey
 from asktell_service.limits import Limits
 from asktell_service.readers.batches import decode, encode, row_values
 from asktell_service.readers.files import open_table

@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field
 from asktell_service.api import paging
 from asktell_service.api.context import context
 from asktell_service.api.route import needs, new_router, replay_of, reply
-from asktell_service.clustering import jobs
+from asktell_service.clustering.jobs import queue
 from asktell_service.clustering.service import Service
 from asktell_service.clustering.shapes import (
     Clustering,
@@ -34,7 +34,7 @@ def _service(request: Request) -> Service:
 @router.post("/clusterings", status_code=202, response_model=Clustering)
 def create_clustering(request: Request, given: ClusteringRequest) -> Response:
     """Queue a K-means job on a dataset."""
-    job = jobs.submit(_service(request), given, replay_of(request))
+    job = queue.submit(_service(request), given, replay_of(request))
     context(request).jobs.wake()
     return reply(job, 202)
 
@@ -44,13 +44,13 @@ def list_clusterings(
     request: Request, limit: paging.Limit = 100, cursor: paging.Cursor = None
 ) -> Response:
     """Clusterings without their results, oldest first."""
-    return paging.page(jobs.page(_service(request), paging.after(cursor), limit + 1), limit)
+    return paging.page(queue.page(_service(request), paging.after(cursor), limit + 1), limit)
 
 
 @router.get("/clusterings/{name}", response_model=Clustering)
 def read_clustering(request: Request, name: str) -> Response:
     """A job's progress, and its result once it has succeeded."""
-    job = jobs.show(_service(request), name)
+    job = queue.show(_service(request), name)
     if job["finished_at"] is None:
         context(request).jobs.wake()
     return reply(job)
@@ -59,14 +59,14 @@ def read_clustering(request: Request, name: str) -> Response:
 @router.delete("/clusterings/{name}", status_code=204)
 def delete_clustering(request: Request, name: str) -> None:
     """Remove a clustering and its labels, stopping it if it is running."""
-    jobs.delete(_service(request), name)
+    queue.delete(_service(request), name)
     context(request).jobs.wake()  # to sweep the labels away
 
 
 @router.post("/clusterings/{name}/cancel", response_model=Clustering)
 def cancel_clustering(request: Request, name: str) -> Response:
     """Stop a job that is queued or running."""
-    return reply(jobs.cancel(_service(request), name, replay_of(request)))
+    return reply(queue.cancel(_service(request), name, replay_of(request)))
 
 
 @router.get(
@@ -76,9 +76,9 @@ def cancel_clustering(request: Request, name: str) -> Response:
 )
 def read_labels(request: Request, name: str, format: Literal["json", "csv"] = "json") -> Response:
     """Each row's cluster. As CSV, beside the row's id or else its number."""
-    from asktell_service.clustering import results  # PyArrow is slow to import
+    from asktell_service.clustering.jobs.labels import Labels as StoredLabels  # loads PyArrow
 
-    labels = results.Labels(_service(request), name)
+    labels = StoredLabels(_service(request), name)
     if format == "json":
         return StreamingResponse(labels.as_json(), media_type="application/json")
     headers = {"Content-Disposition": f'attachment; filename="{name}-labels.csv"'}
@@ -94,9 +94,9 @@ def list_cluster_rows(
     cursor: paging.Cursor = None,
 ) -> Response:
     """A cluster's rows in the dataset's order, with their values while the dataset exists."""
-    from asktell_service.clustering import results
+    from asktell_service.clustering.jobs.labels import Labels as StoredLabels
 
-    labels = results.Labels(_service(request), name)
+    labels = StoredLabels(_service(request), name)
     members = labels.members(cluster, paging.after(cursor), limit + 1)
     return paging.page([(member["row"] + 1, member) for member in members], limit)
 
@@ -104,7 +104,7 @@ def list_cluster_rows(
 @router.get("/clusterings/{name}/map", response_model=Map)
 def read_map(request: Request, name: str) -> Response:
     """Up to 2,000 rows and the centres on a plane, for drawing."""
-    _, text = jobs.finished(_service(request), name, "map")
+    _, text = queue.finished(_service(request), name, "map")
     return Response(text, media_type="application/json")
 
 
@@ -112,8 +112,8 @@ def read_map(request: Request, name: str) -> Response:
 @needs("read")
 def predict(request: Request, name: str, given: PredictRequest) -> Response:
     """Place new rows, as objects or as lists in the order of the columns."""
-    from asktell_service.clustering.predict import Predictor
+    from asktell_service.clustering.results.predict import Predictor
 
     service = _service(request)
-    predictor = Predictor.model_validate_json(jobs.finished(service, name, "model")[1])
+    predictor = Predictor.model_validate_json(queue.finished(service, name, "model")[1])
     return reply(predictor.predict(given.rows, service.limits))

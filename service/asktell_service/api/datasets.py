@@ -15,7 +15,7 @@ from asktell_service.api.bodies import media_type
 from asktell_service.api.context import context
 from asktell_service.api.route import new_router, replay_of, reply
 from asktell_service.api.uploads import spooled, within_limit
-from asktell_service.clustering import datasets
+from asktell_service.clustering.datasets import catalog
 from asktell_service.clustering.shapes import Dataset, Upload
 from asktell_service.errors import Invalid, Unavailable
 from asktell_service.schema import validate
@@ -52,7 +52,7 @@ async def create_dataset(request: Request, given: Annotated[Upload, Query()]) ->
 
 
 def _create(request: Request, given: Upload, file: IO[bytes]) -> Receipt:
-    from asktell_service.clustering import uploads  # PyArrow is slow to import
+    from asktell_service.clustering.datasets import uploads  # PyArrow is slow to import
 
     service, replay = context(request).jobs.service, replay_of(request, b"")
     file.seek(0)
@@ -99,19 +99,19 @@ def list_datasets(
     request: Request, limit: paging.Limit = 100, cursor: paging.Cursor = None
 ) -> Response:
     """Datasets, oldest first."""
-    found = datasets.page(context(request).jobs.service, paging.after(cursor), limit + 1)
+    found = catalog.page(context(request).jobs.service, paging.after(cursor), limit + 1)
     return paging.page(found, limit)
 
 
 @router.get("/datasets/{name}", response_model=Dataset)
 def read_dataset(request: Request, name: str) -> Response:
     """A dataset's size and columns."""
-    return reply(datasets.show(context(request).jobs.service, name))
+    return reply(catalog.show(context(request).jobs.service, name))
 
 
 @router.delete("/datasets/{name}", status_code=204)
 def delete_dataset(request: Request, name: str) -> None:
     """Remove a dataset that no open job uses. Finished clusterings keep their results."""
     runner = context(request).jobs
-    datasets.delete(runner.service, name)
+    catalog.delete(runner.service, name)
     runner.wake()  # to sweep its chunks away

@@ -150,7 +150,7 @@ class Runner:
             log.info("Clustering %s took %.1f s", job.name, time.monotonic() - started)
 
     def _run(self, job: JobRow, progress: Progress) -> None:
-        from asktell_service.clustering.pipeline import run_job  # PyArrow is slow to load
+        from asktell_service.clustering.jobs.pipeline import run_job  # PyArrow is slow to load
 
         database, request = (
             self.service.database,

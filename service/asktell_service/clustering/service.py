@@ -3,7 +3,7 @@
 import importlib.util
 from typing import NamedTuple
 
-from asktell_kernels._device import gpu_problem
+from asktell_kernels.clustering import gpu_problem
 from asktell_service.errors import CannotStart
 from asktell_service.limits import Limits
 from asktell_service.settings import Settings

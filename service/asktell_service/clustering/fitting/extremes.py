@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from asktell_kernels._kmeans.rows import Rows
+from asktell_kernels.clustering import Rows
 from asktell_service.clustering.shapes import Profile
 from asktell_service.errors import counted, quote
 

@@ -6,9 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from asktell_kernels._kmeans.checks import checked_rows
-from asktell_kernels._kmeans.cpu import CpuRows
-from asktell_kernels._threads import use_threads
+from asktell_kernels.clustering import CpuRows, checked_rows, use_threads
 
 Loader = Callable[[], np.ndarray]
 

@@ -5,9 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from asktell_kernels._kmeans.api import open_rows
-from asktell_kernels._kmeans.fit import Options, fit
-from asktell_kernels._kmeans.rows import Rows
+from asktell_kernels.clustering import Options, Rows, fit, open_rows
 from asktell_service.clustering.shapes import Score
 
 WEAK_SILHOUETTE = 0.25  # Kaufman and Rousseeuw: at or under it, no substantial structure

@@ -3,20 +3,20 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from asktell_service.clustering.extremes import describe_extremes
-from asktell_service.clustering.features import Features
-from asktell_service.clustering.fitting import Fitted, Fitting
-from asktell_service.clustering.labelling import Labelling
-from asktell_service.clustering.predict import Predictor
-from asktell_service.clustering.prepare import prepare
-from asktell_service.clustering.profiles import profile
+from asktell_service.clustering.datasets.sources import open_source
+from asktell_service.clustering.datasets.survey import ID
+from asktell_service.clustering.features.mapping import Features
+from asktell_service.clustering.features.prepare import prepare
+from asktell_service.clustering.features.selection import Selection, check_init, select
+from asktell_service.clustering.fitting.extremes import describe_extremes
+from asktell_service.clustering.fitting.fit import Fitted, Fitting
+from asktell_service.clustering.fitting.series import Timeline
 from asktell_service.clustering.progress import Progress
-from asktell_service.clustering.selection import Selection, check_init, select
-from asktell_service.clustering.series import Timeline
+from asktell_service.clustering.results.labelling import Labelling
+from asktell_service.clustering.results.predict import Predictor
+from asktell_service.clustering.results.profiles import profile
 from asktell_service.clustering.service import Service
 from asktell_service.clustering.shapes import ClusteringRequest, Description, Map, Result
-from asktell_service.clustering.sources import open_source
-from asktell_service.clustering.survey import ID
 from asktell_service.readers.batches import encode
 from asktell_service.store.clustering.datasets import DatasetRow
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from asktell_kernels import clustered_index
-from asktell_service.clustering.features import Features
+from asktell_service.clustering.features.mapping import Features
 from asktell_service.clustering.shapes import Axis, Map
 
 POINTS = 2_000

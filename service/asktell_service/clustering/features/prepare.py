@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from asktell_service.clustering.features import Features, Input, complete_rows
-from asktell_service.clustering.selection import Selection
+from asktell_service.clustering.features.mapping import Features, Input, complete_rows
+from asktell_service.clustering.features.selection import Selection
 from asktell_service.clustering.shapes import ClusteringRequest, Column
 from asktell_service.errors import Invalid, quote
 from asktell_service.readers.batches import numbers, texts

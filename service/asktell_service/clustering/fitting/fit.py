@@ -9,19 +9,23 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from asktell_kernels import select_from
-from asktell_kernels._gpu_choice import gpu_pays
-from asktell_kernels._kmeans.api import open_rows
-from asktell_kernels._kmeans.fit import Clustering, Options, fit
-from asktell_kernels._kmeans.rows import Rows
-from asktell_kernels.search import derive_state
-from asktell_service.clustering.choose_k import WEAK_SILHOUETTE, best_k, score_each_k
-from asktell_service.clustering.extremes import clusters_of, find_extremes
-from asktell_service.clustering.prepare import Prepared
+from asktell_kernels.clustering import (
+    Clustering,
+    Options,
+    Rows,
+    derive_state,
+    fit,
+    gpu_pays,
+    open_rows,
+)
+from asktell_service.clustering.datasets.sources import FolderRows, Source
+from asktell_service.clustering.features.prepare import Prepared
+from asktell_service.clustering.fitting.choose_k import WEAK_SILHOUETTE, best_k, score_each_k
+from asktell_service.clustering.fitting.extremes import clusters_of, find_extremes
+from asktell_service.clustering.fitting.series import Timeline
 from asktell_service.clustering.progress import Progress
-from asktell_service.clustering.series import Timeline
 from asktell_service.clustering.service import Service
 from asktell_service.clustering.shapes import ClusteringRequest, Score
-from asktell_service.clustering.sources import FolderRows, Source
 from asktell_service.errors import Invalid, TooLarge
 
 Device = Literal["cpu", "cuda", "dask"]
@@ -155,7 +159,9 @@ class Fitting(NamedTuple):
         if device != "dask":
             yield open_rows(matrix, device)
             return
-        from asktell_service.clustering.distributed import open_dask_rows  # an optional extra
+        from asktell_service.clustering.fitting.distributed import (
+            open_dask_rows,  # an optional extra
+        )
 
         assert self.service.settings.dask
         if matrix is None:

@@ -8,11 +8,11 @@ from typing import IO
 
 from sqlalchemy import Connection
 
-from asktell_service.clustering.datasets import dataset_view
+from asktell_service.clustering.datasets.catalog import dataset_view
+from asktell_service.clustering.datasets.sources import FolderRows
+from asktell_service.clustering.datasets.survey import Survey
 from asktell_service.clustering.service import Service
 from asktell_service.clustering.shapes import Description
-from asktell_service.clustering.sources import FolderRows
-from asktell_service.clustering.survey import Survey
 from asktell_service.errors import Conflict, quote
 from asktell_service.readers.batches import check_size, encode
 from asktell_service.readers.files import open_table

@@ -3,10 +3,10 @@
 import numpy as np
 import pyarrow as pa
 
-from asktell_service.clustering.features import Features, complete_rows
-from asktell_service.clustering.fitting import Fitted
-from asktell_service.clustering.profiles import TypicalRows
-from asktell_service.clustering.projection import choose_rows, draw_map
+from asktell_service.clustering.features.mapping import Features, complete_rows
+from asktell_service.clustering.fitting.fit import Fitted
+from asktell_service.clustering.results.profiles import TypicalRows
+from asktell_service.clustering.results.projection import choose_rows, draw_map
 from asktell_service.clustering.shapes import Map
 from asktell_service.readers.batches import texts
 

@@ -7,7 +7,7 @@ from typing import Any, Literal
 import orjson
 from sqlalchemy import Connection
 
-from asktell_service.clustering.selection import check_init, select
+from asktell_service.clustering.features.selection import check_init, select
 from asktell_service.clustering.service import Service
 from asktell_service.clustering.shapes import ClusteringRequest, Description
 from asktell_service.errors import Conflict, NotFound, Unavailable, quote

@@ -3,7 +3,7 @@
 import numpy as np
 import pyarrow as pa
 
-from asktell_service.clustering.features import Features
+from asktell_service.clustering.features.mapping import Features
 from asktell_service.clustering.shapes import Member, Profile, Trait
 from asktell_service.readers.batches import row_values
 

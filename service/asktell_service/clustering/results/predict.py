@@ -8,9 +8,9 @@ import pyarrow as pa
 from pydantic import BaseModel
 
 from asktell_kernels import softmax
-from asktell_kernels._kmeans.api import nearest
-from asktell_service.clustering.features import Features, Input
-from asktell_service.clustering.selection import LARGEST_VALUE
+from asktell_kernels.clustering import nearest
+from asktell_service.clustering.features.mapping import Features, Input
+from asktell_service.clustering.features.selection import LARGEST_VALUE
 from asktell_service.errors import Invalid, TooLarge, counted, quote
 from asktell_service.limits import Limits
 from asktell_service.readers import cells

@@ -10,10 +10,10 @@ import orjson
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from asktell_service.clustering.jobs import finished
+from asktell_service.clustering.datasets.sources import StoredRows, open_source
+from asktell_service.clustering.jobs.queue import finished
 from asktell_service.clustering.service import Service
 from asktell_service.clustering.shapes import Description, Values
-from asktell_service.clustering.sources import StoredRows, open_source
 from asktell_service.errors import NotFound, Refusal
 from asktell_service.readers.batches import row_values
 from asktell_service.readers.export import FORMULA, safe_cell

@@ -11,9 +11,8 @@ from typing import Any
 import numpy as np
 from distributed import Client, KilledWorker
 
-from asktell_kernels._kmeans.cpu import CpuRows, greatest, locate
-from asktell_kernels._kmeans.rows import Method, Tally
-from asktell_service.clustering.distributed_chunk import Call, Chunk, Loader, load
+from asktell_kernels.clustering import CpuRows, Method, Tally, greatest, locate
+from asktell_service.clustering.fitting.distributed_chunk import Call, Chunk, Loader, load
 from asktell_service.errors import Invalid, Unavailable
 
 CONNECT_SECONDS = 10.0

@@ -1,0 +1,1 @@
+"""Tables as the server keeps them: making, describing and reading datasets."""

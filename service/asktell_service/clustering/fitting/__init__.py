@@ -1,0 +1,1 @@
+"""Running K-means on prepared rows."""

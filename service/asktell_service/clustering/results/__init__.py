@@ -1,0 +1,1 @@
+"""What is made of fitted centres: labels, profiles, the map and predictions."""
