@@ -1,0 +1,1 @@
+"""Statistical models of results, which optimizers, objectives and advice share."""
