@@ -5,19 +5,21 @@ import functools
 import hashlib
 import logging
 import os
+import pickle
 import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
-from numba.core.caching import FunctionCache
+from numba.core.caching import FunctionCache, IndexDataCacheFile
 from platformdirs import user_cache_dir
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Never "nnan" or "ninf": with them LLVM folds isnan() and isinf() to false.
 _FAST_MATH = {"reassoc", "contract", "nsz", "arcp"}
+_CHECKSUM_BYTES = hashlib.sha256().digest_size
 _PACKAGE = Path(__file__).parent
 _IMPORT = re.compile(r"^from asktell_kernels\.([\w.]+) import", re.MULTILINE)
 
@@ -48,19 +50,45 @@ def _compile(function: Function, fastmath: set[str] | bool) -> Function:
     return cast(Function, dispatcher)
 
 
+class _FileForEachSignature(IndexDataCacheFile):
+    """Cache files that are named after what they hold, and begin with its checksum.
+
+    Numba's own are numbered through an index, and after a failed write or a race between two
+    processes that index can point at another signature's code.
+    """
+
+    def load(self, key: Any) -> Any:
+        content = self._path(key).read_bytes()
+        checksum, payload = content[:_CHECKSUM_BYTES], content[_CHECKSUM_BYTES:]
+        if hashlib.sha256(payload).digest() != checksum:
+            return None
+        stored_key, compiled = pickle.loads(payload)
+        return compiled if stored_key == key else None
+
+    def save(self, key: Any, data: Any) -> None:
+        payload = self._dump((key, data))
+        with self._open_for_write(self._path(key)) as file:
+            file.write(hashlib.sha256(payload).digest() + payload)
+
+    def _path(self, key: Any) -> Path:
+        name = hashlib.sha256(f"{numba.__version__} {key}".encode()).hexdigest()[:16]
+        return Path(self._index_path).with_suffix(f".{name}.nbc")
+
+
 class _ForgivingCache(FunctionCache):
     """A cache in which a damaged file or a full disk costs a compilation, not an exception."""
 
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__(function)
+        # No source stamp: the folder is named after the sources.
+        self._cache_file = _FileForEachSignature(self.cache_path, self._impl.filename_base, None)
+
     def load_overload(self, sig: Any, target_context: Any) -> Any:
-        try:
-            compiled = super().load_overload(sig, target_context)
-        except Exception:  # a truncated file raises whatever the reader happens to hit
-            compiled = None
-            with contextlib.suppress(OSError):
-                self.flush()
-        if compiled is None:
-            _announce_compilation()
-        return compiled
+        with contextlib.suppress(Exception):  # whatever is wrong with the file, compiling mends it
+            if (compiled := super().load_overload(sig, target_context)) is not None:
+                return compiled
+        _announce_compilation()
+        return None
 
     def save_overload(self, sig: Any, data: Any) -> None:
         with contextlib.suppress(OSError):
