@@ -17,6 +17,13 @@ from asktell_service.errors import Invalid, quote, suggest
 
 LARGEST_INTEGER = 2**53
 NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9._-]{0,99}$"
+_IDENTIFIER_PATTERN = r"^[A-Za-z_][A-Za-z0-9_.]{0,63}$"
+_PATTERNS_IN_WORDS = {
+    NAME_PATTERN: "100 unaccented letters, digits, dots, dashes and underscores, "
+    "starting with a letter or a digit",
+    _IDENTIFIER_PATTERN: "64 unaccented letters, digits, dots and underscores, "
+    "starting with a letter or an underscore",
+}
 
 
 class Model(BaseModel):
@@ -58,7 +65,7 @@ Positive = Annotated[int, Field(ge=1, le=LARGEST_INTEGER), WHOLE]
 # Sessions, datasets and clusterings.
 Name = Annotated[str, Field(pattern=NAME_PATTERN)]
 # Parameters, metrics and actions.
-Identifier = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_.]{0,63}$")]
+Identifier = Annotated[str, Field(pattern=_IDENTIFIER_PATTERN)]
 
 
 Checked = TypeVar("Checked", bound=BaseModel)
@@ -84,8 +91,8 @@ def describe(errors: Sequence[Mapping[str, Any]], given: Any) -> str:
         return f"{place or 'the body'} is required"
     if error["type"] in ("model_type", "model_attributes_type", "dict_type"):
         return f"{place or 'the body'} should be a JSON object"
-    if error["type"] == "string_pattern_mismatch":
-        return f"{place} is not a valid name, which matches {context['pattern'].strip('^$')}"
+    if rule := _PATTERNS_IN_WORDS.get(context.get("pattern")):
+        return f"{place} is not a valid name: use up to {rule}"
     if error["type"] == "union_tag_not_found":
         return f"{place}.type is required"
     if error["type"] == "union_tag_invalid":

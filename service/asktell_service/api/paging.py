@@ -1,13 +1,15 @@
 """Lists: `{"items": [...], "next": cursor or null}`."""
 
 from collections.abc import Sequence
-from typing import Annotated, Any, Generic, TypeVar
+from typing import Annotated, Any, Generic, Literal, TypeVar
 
 from fastapi import Query, Response
 from pydantic import BaseModel, Field
 
 from asktell_service.api.route import reply
 from asktell_service.errors import Invalid
+from asktell_service.schema import STORABLE
+from asktell_service.store.window import Window
 
 Item = TypeVar("Item")
 
@@ -18,6 +20,23 @@ Cursor = Annotated[str | None, Query(description="The `next` of the page before.
 class Page(BaseModel, Generic[Item]):
     items: list[Item]
     next: str | None = Field(description="The cursor of the next page; null on the last.")
+
+
+class _Listing(BaseModel):
+    limit: Limit = 100
+    cursor: Cursor = None
+    order: Literal["oldest", "newest"] = Field("oldest", description="Which come first.")
+    search: Annotated[str, Field(max_length=200), STORABLE] = Field(
+        "", description="Words that a name must all contain, in any letter case."
+    )
+
+    def window(self) -> Window:
+        """One row more than the limit, which tells `page` whether another page follows."""
+        return Window(self.limit + 1, after(self.cursor), self.order == "newest", self.search)
+
+
+# The query of a list of named things: sessions, datasets or clusterings.
+Listing = Annotated[_Listing, Query()]
 
 
 def after(cursor: str | None) -> int:

@@ -1,6 +1,7 @@
 // Numbers, times and parameter values as people read them.
 
 export const NOTHING = "–";
+const MOST_DIGITS = 19; // a float has 17, and `number` spends two on an exponent
 
 export function number(value, digits = 4) {
   if (value === null || value === undefined) return NOTHING;
@@ -8,6 +9,24 @@ export function number(value, digits = 4) {
   const size = Math.abs(value);
   if (size < 1e-4 || size >= 1e9) return value.toExponential(Math.max(2, digits - 2));
   return size >= 10 ** digits ? value.toFixed(0) : String(Number(value.toPrecision(digits)));
+}
+
+/** As the user wrote it: a bound, a target or a choice is never rounded. */
+export const exact = (value) => String(value);
+
+/** With enough digits to read as on the same side of each of `marks` as it really is. */
+export function beside(value, marks, digits = 4) {
+  if (typeof value !== "number") return NOTHING;
+  const text = number(value, digits);
+  const honest = (mark) => typeof mark !== "number" || Math.sign(Number(text) - mark) === Math.sign(value - mark);
+  return marks.every(honest) || digits > MOST_DIGITS ? text : beside(value, marks, digits + 1);
+}
+
+/** The fewest digits, up to `most`, with which those of `values` that differ also read differently. */
+export function digitsToTellApart(values, digits = 4, most = MOST_DIGITS) {
+  const numbers = [...new Set(values.filter((value) => typeof value === "number"))];
+  while (digits < most && new Set(numbers.map((value) => Number(number(value, digits)))).size < numbers.length) digits += 1;
+  return digits;
 }
 
 /** A column's value as its file wrote it: a share as a percentage, seconds as a clock time. */
@@ -24,7 +43,15 @@ export function measure(value, unit = "") {
 
 export const count = (value) => value.toLocaleString("en");
 export const plural = (value, noun) => `${count(value)} ${noun}${value === 1 ? "" : "s"}`;
-export const percent = (share) => `${Math.round(100 * share)}%`;
+
+/** Only none is 0%, and only all is 100%. */
+export function percent(share) {
+  if (share > 0 && share < 0.005) return "<1%";
+  return share >= 0.995 && share < 1 - 1e-9 ? ">99%" : `${Math.round(100 * share)}%`;
+}
+
+/** A name in pieces, each ending where a line may: after a separator, or before a camelCase hump. */
+export const words = (text) => String(text).split(/(?<=[._\-/:\] ])(?=[^._\-/:\] ])|(?<=[a-z])(?=[A-Z])|(?=\[)/);
 
 export function ago(seconds) {
   if (seconds < 10) return "just now";
@@ -39,9 +66,10 @@ export function moment(time) {
   return new Date(time).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" });
 }
 
-export function range({ low = null, high = null }) {
-  if (low === null) return high === null ? "any" : `at most ${number(high)}`;
-  return high === null ? `at least ${number(low)}` : `${number(low)} to ${number(high)}`;
+/** `format` writes one end; by default, with enough digits to tell the two apart. */
+export function range({ low = null, high = null }, format = (end) => number(end, digitsToTellApart([low, high]))) {
+  if (low === null) return high === null ? "any" : `at most ${format(high)}`;
+  return high === null ? `at least ${format(low)}` : `${format(low)} to ${format(high)}`;
 }
 
 /** With enough digits to tell the ends apart. */
@@ -62,6 +90,7 @@ export function parameter(value, digits = 4) {
   if (!Array.isArray(value)) return String(value);
   const all = value.flat(Infinity);
   if (all.length <= 4) return all.map((x) => number(x, 3)).join(", ");
-  const [low, high] = [Math.min, Math.max].map((pick) => number(all.reduce((a, b) => pick(a, b)), 3));
+  const ends = [Math.min, Math.max].map((pick) => all.reduce((a, b) => pick(a, b)));
+  const [low, high] = ends.map((end) => number(end, digitsToTellApart(ends, 3)));
   return low === high ? `all ${low}` : `${low} … ${high}`;
 }

@@ -16,7 +16,7 @@ export function signInForm(refusal, signedIn) {
   return h(
     "section.card.narrow.stack",
     h("h1", "Sign in"),
-    token() || refusal.status === 403 ? h("p.problem", refusal.message) : h("p", "This server needs a token."),
+    h(token() || refusal.status === 403 ? "p.problem" : "p", refusal.message),
     form("Sign in", submit, field("Token", input, hint), checkbox({ name: "remember" }, "Remember me on this computer")),
   );
 }
