@@ -1,11 +1,12 @@
 import json
 import os
 import signal
+import sys
+import tracemalloc
 from pathlib import Path
 
 import pytest
 
-from asktell._cli.program import read_outcome
 from testbed.servers import eventually, unique
 from tests.support.sdk import ASKTELL, counts, started
 
@@ -54,20 +55,6 @@ def test_parameters_arrive_as_arguments_variables_and_a_file(asktell, client, mo
     assert not Path("hacked").exists()
 
 
-@pytest.mark.parametrize(
-    ("output", "outcome"),
-    [("-.5", -0.5), ("50%\r100%\r1e-3", 0.001), ('log\r\n {"a": 1}', {"a": 1})],
-)
-def test_the_last_line_is_the_result(output, outcome):
-    assert read_outcome(output) == outcome
-
-
-@pytest.mark.parametrize("output", ["", "1\ndone", "0,5", "nan", "1e999", "1_0", "[1]", '{"a": 1'])
-def test_any_other_last_line_is_not_guessed_at(output):
-    with pytest.raises(ValueError, match=r"no result|no finite number"):
-        read_outcome(output)
-
-
 def test_a_crash_is_a_failed_trial_that_keeps_the_end_of_stderr(asktell, client):
     file = session_file()
     game = (
@@ -92,6 +79,41 @@ def test_a_timeout_ends_the_programs_children_too(asktell):
     os.set_blocking(reading, True)
     with open(reading, "rb") as pipe:
         assert pipe.read() == b""  # returns only once `sleep` is gone
+
+
+@pytest.mark.parametrize("child", ["sleep 600", "timeout 600 sleep 600"])
+def test_a_finished_programs_background_children_are_ended(asktell, child):
+    os.mkfifo("alive")
+    reading = os.open("alive", os.O_RDONLY | os.O_NONBLOCK)
+    command = ["sh", "-c", f"exec 3> alive; {child} & echo 1"]
+    assert asktell("run", session_file("max_trials = 1"), "--", *command).status == 0
+    with open(reading, "rb") as pipe:
+        eventually(lambda: pipe.read() == b"")  # None while a child holds the other end
+
+
+def test_a_daemon_that_keeps_the_output_open_holds_nothing_up(asktell, client):
+    file = session_file("max_trials = 1")
+    game = (
+        "import subprocess; daemon = subprocess.Popen(['sleep', '600'], start_new_session=True);"
+        "open('daemon', 'w').write(str(daemon.pid)); print(5, end='')"
+    )
+    assert asktell("run", file, "--", sys.executable, "-c", game).status == 0
+    os.kill(int(Path("daemon").read_text()), signal.SIGKILL)
+    assert client.session(file.stem).best().value == 5
+
+
+def test_a_flood_of_output_fills_neither_disk_nor_memory_and_hides_no_result(asktell, client):
+    file = session_file("max_trials = 1")
+    # The limit on the size of files would kill a program whose output went to one.
+    game = """ulimit -f 100; echo '{"value": 3}'; yes frame | head -c 20000000 >&2
+        yes frame | head -c 20000000; head -c 150000000 /dev/zero"""
+    tracemalloc.start()
+    outcome = asktell("run", file, "--", "sh", "-c", game)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert outcome.status == 0, outcome.err
+    assert client.session(file.stem).best().value == 3
+    assert peak < 100e6
 
 
 def test_a_command_that_always_fails_stops_the_run(asktell, client):

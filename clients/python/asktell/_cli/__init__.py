@@ -5,19 +5,22 @@ import logging
 import os
 import signal
 import sys
+from collections.abc import Callable
 from importlib import metadata
 from typing import Annotated, NoReturn
 
 import typer
 
-from asktell._cli import archives, best, cluster, demo, run, serve, sessions, token
+from asktell._cli import archives, best, cluster, demo, lifecycle, run, serve, sessions, token
 from asktell._errors import AskTellError
 from asktell._terminal import plain
 
+_command: Callable[..., None]
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
 for _command in (serve.serve, demo.demo, run.run, cluster.cluster, sessions.sessions, best.best):
     app.command()(_command)
-app.command()(archives.export)
+for _command in (lifecycle.pause, lifecycle.resume, lifecycle.delete, archives.export):
+    app.command()(_command)
 app.command("import")(archives.import_)
 app.command()(archives.backup)
 app.add_typer(token.app, name="token")

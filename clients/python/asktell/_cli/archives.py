@@ -7,6 +7,7 @@ import typer
 
 from asktell import _server
 from asktell._cli.connection import DatabaseOption, UrlOption, check_database, connect
+from asktell._cli.destination import check_destination, replacing
 from asktell._errors import AskTellError
 
 _SHEETS = (".csv", ".tsv", ".txt")
@@ -19,10 +20,10 @@ def export(
     database: DatabaseOption = None,
 ) -> None:
     """Write a whole session to a file, or its trials to a .csv file."""
-    with connect(url, database) as client:
+    file = file or Path(f"{session}.jsonl.gz")
+    with replacing(file, database=database) as output, connect(url, database) as client:
         found = client.session(session)
-        file = file or Path(f"{found.name}.jsonl.gz")
-        (found.export_csv if file.suffix.lower() == ".csv" else found.export)(file)
+        (found.export_csv if file.suffix.lower() == ".csv" else found.export)(output)
     print(f"Wrote {file}")
 
 
@@ -55,4 +56,5 @@ def backup(
 ) -> None:
     """Copy a SQLite database safely, also while it is being served."""
     check_database(database)
+    check_destination(file, database=database)
     print(f"Copied {_server.back_up(database, file)} to {file}")

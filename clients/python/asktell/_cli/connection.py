@@ -56,8 +56,15 @@ def check_database(database: str | None, *, create: bool = False) -> None:
     note(f"Creating a new database at {place}.")
 
 
+def database_file(database: str | None) -> str | None:
+    """The path of the SQLite file that `database`, or else the default, names; if it names one."""
+    place = database or os.environ.get("ASKTELL_DATABASE") or _server.DEFAULT_FILE
+    path = place.removeprefix("sqlite:///")
+    is_address = "://" in path or "password=" in path or path.startswith("postgres")
+    return None if is_address else os.path.expanduser(path)
+
+
 def _exists(database: str) -> bool:
     """What is no file's path passes, so that no message here repeats a password."""
-    path = database.removeprefix("sqlite:///")
-    is_address = "://" in path or "password=" in path or path.startswith("postgres")
-    return is_address or os.path.exists(os.path.expanduser(path))
+    path = database_file(database)
+    return path is None or os.path.exists(path)

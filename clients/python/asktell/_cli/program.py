@@ -1,55 +1,57 @@
-"""Any executable as an objective: start it, wait for it, read its last line."""
+"""Any executable as an objective: start it, read what it prints, and end all that it started."""
 
-import json
-import math
 import os
-import re
 import shutil
 import signal
 import subprocess
 import sys
 import tempfile
 import threading
+import time
+from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
-from typing import IO
 
 from asktell._cli.invocation import Invocation
+from asktell._cli.pipe import listening
+from asktell._cli.transcript import ErrorTail, Transcript
 from asktell._errors import ObjectiveError
 from asktell._result import Outcome, Result
 from asktell._trial import Trial
 
-_STDOUT_TAIL, _STDERR_TAIL = 4 * 2**20, 2000
-_COLOURS = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
-_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
+# A child may still be passing the result on, as `tee` does after `exec > >(tee log)`.
+_GRACE_SECONDS = 0.25
 
 
 class Program:
-    """Threads may call it at once."""
+    """Threads may call it at once. `wanted` are the fields that mark a JSON object as a result."""
 
-    def __init__(self, invocation: Invocation, timeout: float | None) -> None:
+    def __init__(
+        self, invocation: Invocation, wanted: Collection[str], timeout: float | None
+    ) -> None:
         self._invocation = invocation
+        self._wanted = wanted
         self._timeout = timeout
         self._running: set[subprocess.Popen[bytes]] = set()
         self._lock = threading.Lock()
         self._stopped = False
 
     def __call__(self, trial: Trial) -> Outcome:
-        # Output goes to files: a pipe would stay open for as long as any child of the program.
+        transcript, errors = Transcript(self._wanted), ErrorTail()
         with (
             tempfile.TemporaryDirectory(prefix="asktell-", ignore_cleanup_errors=True) as folder,
-            tempfile.TemporaryFile() as stdout,
-            tempfile.TemporaryFile() as stderr,
+            listening(transcript.read) as stdout,
+            listening(errors.read) as stderr,
         ):
             arguments, environment = self._invocation.prepare(trial, Path(folder))
             fault = self._wait(self._start(arguments, environment, stdout, stderr))
-            if fault is None:
-                try:
-                    return read_outcome(_tail(stdout, _STDOUT_TAIL))
-                except ValueError as error:
-                    fault = str(error)
-            last_words = _tail(stderr, _STDERR_TAIL)
-            return Result(error=f"{fault}; stderr ends:\n{last_words}" if last_words else fault)
+        if fault is None:
+            try:
+                return transcript.outcome()
+            except ValueError as error:
+                fault = str(error)
+        last_words = errors.text.strip()
+        return Result(error=f"{fault}; stderr ends:\n{last_words}" if last_words else fault)
 
     def stop(self) -> None:
         """Kill the copies that run, and start no more."""
@@ -59,13 +61,13 @@ class Program:
                 _kill(process)
 
     def _start(
-        self, arguments: list[str], environment: dict[str, str], out: IO[bytes], err: IO[bytes]
+        self, arguments: list[str], environment: dict[str, str], out: int, err: int
     ) -> subprocess.Popen[bytes]:
         with self._lock:
             if self._stopped:
                 raise ObjectiveError("the run was stopped")
             try:
-                # Its own process group, so that a timeout can end its children too.
+                # A session of its own, by which its children can be found and ended.
                 process = subprocess.Popen(
                     arguments,
                     env=environment,
@@ -84,6 +86,9 @@ class Program:
         """What went wrong, if anything."""
         try:
             status = process.wait(self._timeout)
+            deadline = time.monotonic() + _GRACE_SECONDS
+            while _signal_group(process.pid, 0) and time.monotonic() < deadline:
+                time.sleep(0.01)
         except subprocess.TimeoutExpired:
             return f"timed out after {self._timeout:g} s"
         finally:
@@ -93,20 +98,6 @@ class Program:
         if status < 0:
             return f"killed by signal {-status} ({signal.strsignal(-status)})"
         return f"exit status {status}" if status else None
-
-
-def read_outcome(output: str) -> Outcome:
-    """The last line that is not blank: a number, or a JSON object. Raises ValueError otherwise."""
-    if not output:
-        raise ValueError("it printed no result")
-    line = re.split("[\r\n]", output)[-1].strip()
-    if _NUMBER.fullmatch(line) and math.isfinite(float(line)):
-        return float(line)
-    if line.startswith("{"):
-        with suppress(ValueError, RecursionError):
-            return dict(json.loads(line))
-    hint = " (write decimals with a point)" if re.fullmatch(r"-?\d+,\d+", line) else ""
-    raise ValueError(f"its last line is no finite number or JSON object{hint}: {line[:200]!r}")
 
 
 def check_can_start(name: str) -> None:
@@ -135,18 +126,31 @@ def _cannot_start(name: str, cause: str) -> ObjectiveError:
 
 
 def _kill(process: subprocess.Popen[bytes]) -> None:
-    if process.poll() is not None:
-        return
+    """End the program, if it still runs, and what it started."""
     if sys.platform == "win32":
-        subprocess.run(["taskkill", "/F", "/T", "/PID", str(process.pid)], capture_output=True)
+        if process.poll() is None:
+            command = ["taskkill", "/F", "/T", "/PID", str(process.pid)]
+            subprocess.run(command, capture_output=True)
     else:
-        with suppress(ProcessLookupError):
-            os.killpg(process.pid, signal.SIGKILL)
+        for group in _groups_of_session(process.pid):
+            _signal_group(group, signal.SIGKILL)
     process.wait()
 
 
-def _tail(file: IO[bytes], size: int) -> str:
-    file.seek(max(0, file.seek(0, os.SEEK_END) - size))
-    # Without its zero bytes and its mark, a number in UTF-16 reads as it does in UTF-8.
-    data = file.read(size).removeprefix(b"\xff\xfe").replace(b"\0", b"")
-    return _COLOURS.sub("", data.decode("utf-8-sig", errors="replace")).strip()
+def _groups_of_session(leader: int) -> list[int]:
+    """`timeout` and shells with job control put children in process groups of their own."""
+    groups = {leader}
+    for name in os.listdir("/proc") if sys.platform == "linux" else ():
+        with suppress(OSError):
+            if name.isdecimal() and os.getsid(int(name)) == leader:
+                groups.add(os.getpgid(int(name)))
+    return list(groups)
+
+
+def _signal_group(group: int, number: int) -> bool:
+    """Whether the group has a process."""
+    if sys.platform != "win32":
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(group, number)
+            return True
+    return False

@@ -44,10 +44,11 @@ def run(
     check_can_start(command[0])
     for warning in invocation.likely_typos():
         note(warning)
-    program = Program(invocation, timeout)
     with connect(url, database, create=True) as client:
         session = _join(client, file, body)
-        _announce(session.info(), client)
+        definition = session.info()
+        _announce(definition, client)
+        program = Program(invocation, _result_fields(definition), timeout)
         try:
             best = session.optimize(
                 program, workers=workers, processes=False, max_failures=max_failures
@@ -60,6 +61,11 @@ def run(
     if best is None:
         raise AskTellError(f"session {session.name} finished with no feasible result")
     report(session.name, best)
+
+
+def _result_fields(definition: dict[str, Any]) -> list[str]:
+    """The fields by which a result differs from an engine's JSON log."""
+    return list(definition["goals"] or ["value"])
 
 
 def _join(client: Client, file: Path, body: dict[str, Any]) -> Session:
