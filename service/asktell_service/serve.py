@@ -9,17 +9,17 @@ import tempfile
 from pathlib import Path
 
 import uvicorn
-from uvicorn.supervisors import Multiprocess
+from fastapi import FastAPI
 
 from asktell_service import logs
 from asktell_service.clustering.service import check_setup
 from asktell_service.errors import CannotStart
+from asktell_service.processes import GRACE_SECONDS, Server, Supervisor
 from asktell_service.settings import Settings, is_loopback
 from asktell_service.store.database import Database
 from asktell_service.store.migrate import open_database
+from asktell_service.store.sqlite import Sqlite
 from asktell_service.store.tokens import Keyring
-
-_GRACE_SECONDS = 8  # for requests under way; container engines kill after 10
 
 log = logging.getLogger("asktell.server")
 
@@ -31,7 +31,8 @@ def serve(settings: Settings) -> None:
     check_setup(settings)
     with contextlib.ExitStack() as stack:
         listener = stack.enter_context(_bind(settings))
-        with contextlib.closing(open_database(settings.database)) as database:
+        database = open_database(settings.database, settings.database_timeout)
+        with contextlib.closing(database):
             if not is_loopback(settings.host) and settings.token is None:
                 _ensure_token(database)
         os.environ.update(settings.as_environment())  # which is how each process gets them
@@ -39,7 +40,7 @@ def serve(settings: Settings) -> None:
             folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="asktell-metrics-"))
             os.environ["PROMETHEUS_MULTIPROC_DIR"] = folder
         config = uvicorn.Config(
-            "asktell_service.api.app:create_app",
+            f"{__name__}:{_app.__name__}",
             factory=True,
             workers=settings.workers,
             lifespan="on",
@@ -49,16 +50,22 @@ def serve(settings: Settings) -> None:
             proxy_headers=False,
             server_header=False,
             timeout_keep_alive=75,
-            timeout_graceful_shutdown=_GRACE_SECONDS,
+            timeout_graceful_shutdown=GRACE_SECONDS,
             timeout_worker_healthcheck=60,
         )
         host = f"[{settings.host}]" if ":" in settings.host else settings.host
         log.info("Serving on http://%s:%d", host, listener.getsockname()[1])
         with contextlib.suppress(KeyboardInterrupt):
             if settings.workers > 1:
-                Multiprocess(config, sockets=[listener]).run()
+                Supervisor(config, sockets=[listener]).run()
             else:
-                uvicorn.Server(config).run([listener])
+                Server(config).run([listener])
+
+
+def _app() -> FastAPI:
+    from asktell_service.api.app import create_app  # a supervisor is spared its memory
+
+    return create_app(migrated=True)
 
 
 def _bind(settings: Settings) -> socket.socket:
@@ -74,7 +81,9 @@ def _bind(settings: Settings) -> socket.socket:
 
 def _ensure_token(database: Database) -> None:
     """Off loopback the server is never open, so somebody needs an admin's token."""
-    folder = Path(database.url.database or "").parent if database.is_sqlite else Path.cwd()
+    folder = (
+        Path(database.url.database or "").parent if isinstance(database, Sqlite) else Path.cwd()
+    )
     path = folder / "asktell.token"
 
     def hand_over(secret: str) -> None:

@@ -4,9 +4,9 @@ import socket
 import sqlite3
 import sys
 
+import locket
 import pytest
 
-from asktell_service.store.engine import parse_url, write_lock
 from testbed.postgres import Postgres
 from testbed.servers import Server, eventually, free_port
 from testbed.sessions import Remote, refused
@@ -47,7 +47,8 @@ def test_the_api_docs_load_nothing_from_elsewhere(small):
 def test_an_overloaded_server_says_when_to_come_back(small):
     session = Remote(small)
     request = f"POST {session.path}/ask HTTP/1.1\r\nHost: localhost\r\n\r\n".encode()
-    with write_lock(parse_url(small.database_url)), contextlib.ExitStack() as stack:
+    lock = locket.lock_file(small.database_url.removeprefix("sqlite:///") + "-lock")
+    with lock, contextlib.ExitStack() as stack:
         for _ in range(20):
             if (reply := session.call("GET")).status == 200:
                 stuck = stack.enter_context(socket.create_connection(("127.0.0.1", small.port)))

@@ -1,6 +1,6 @@
 import contextlib
-import functools
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -36,35 +36,50 @@ def test_writers_on_separate_connections_lose_no_update(database, database_url):
     assert count(database) == 200
 
 
-def test_a_failing_write_in_a_shared_commit_takes_only_itself_back(database):
-    queued, connections = threading.Event(), set()
+def test_a_write_that_waits_for_nobody_runs_in_its_callers_thread(database):
+    assert database.write(lambda _: threading.current_thread()) is threading.current_thread()
 
-    def first(connection):
-        queued.wait()
-        count_up(connection)
 
+def test_a_failing_write_takes_only_itself_back(database):
     def failing(connection):
-        connections.add(connection)
+        count_up(connection)
         count_up(connection)
         raise Conflict("no")
 
-    futures = [database.submit(work, "counter") for work in [first, *[failing, count_up] * 10]]
-    queued.set()
-    assert [type(future.exception()) for future in futures[1::2]] == [Conflict] * 10
-    assert [future.result() for future in futures[::2]] == [None] * 11
-    assert count(database) == 11
-    assert len(connections) < 10  # so they did share
+    with ThreadPoolExecutor(8) as pool:
+        futures = [pool.submit(database.write, work) for work in [failing, count_up] * 50]
+    assert [type(future.exception()) for future in futures] == [Conflict, type(None)] * 50
+    assert count(database) == 50
 
 
-def test_commits_shared_among_sessions_do_not_deadlock_between_servers(database, database_url):
-    names = [f"session-{i}" for i in range(12)]
-    with contextlib.closing(open_database(database_url)) as other:
-        futures = [
-            each.submit(functools.partial(each.lock, name=name), name)
-            for pair in zip(names * 20, names[::-1] * 20, strict=True)
-            for each, name in zip((database, other), pair, strict=True)
-        ]
-    assert [future.exception() for future in futures] == [None] * 480
+def test_a_statement_that_fails_is_never_acknowledged(database):
+    def record_twice(connection):
+        count_up(connection)
+        for _ in range(2):
+            replays.record(connection, replays.Replay(b"key", b""), {}, 0)
+
+    with pytest.raises(Exception, match=r"(?i)unique"):
+        database.write(record_twice)
+    database.write(count_up)
+    assert count(database) == 1
+
+
+def test_values_come_back_as_they_were_written(database):
+    parts = {"empty": b"", "ünï'$1%s": bytes(range(256)) * 4000}
+
+    def save(connection):
+        row = sessions.get(connection, "counter", lock=True)
+        row.version, row.target, row.best_value = -(2**63), 5e-324, 0.1 + 0.2
+        row.next_expiry, row.progress = float("inf"), "\\x00 ✓"
+        sessions.save(connection, row)
+        sessions.save_parts(connection, row.id, parts)
+        return row
+
+    row = database.write(save)
+    with database.read() as connection:
+        assert sessions.get(connection, "counter") == row
+        assert sessions.parts(connection, row.id) == parts
+        assert database.now(connection) == pytest.approx(time.time(), abs=5)
 
 
 def test_a_read_sees_one_snapshot(database):
@@ -88,8 +103,8 @@ def test_the_id_of_a_deleted_session_is_not_given_out_again(database):
 
 def test_only_old_idempotency_records_are_forgotten(database):
     def record_and_forget(connection):
-        for time in range(5):
-            replays.record(connection, replays.Replay(bytes([time]), b""), {}, time)
+        for second in range(5):
+            replays.record(connection, replays.Replay(bytes([second]), b""), {}, second)
         while replays.forget_some(connection, before=3, count=2):
             pass
         return sorted(connection.scalars(select(tables.replays.c.created_at)))
@@ -99,10 +114,9 @@ def test_only_old_idempotency_records_are_forgotten(database):
 
 def test_sqlite_syncs_its_log_at_every_commit(tmp_path):
     with contextlib.closing(open_database(str(tmp_path / "a.db"))) as database:
-        modes = database.write(
-            lambda c: [c.scalar(text(f"PRAGMA {name}")) for name in ("journal_mode", "synchronous")]
-        )
-    assert modes == ["wal", 2]
+        names = ("journal_mode", "synchronous", "fullfsync")
+        modes = database.write(lambda c: [c.scalar(text(f"PRAGMA {name}")) for name in names])
+    assert modes == ["wal", 2, 1]
 
 
 @pytest.mark.parametrize(

@@ -10,8 +10,7 @@ from sqlalchemy import inspect
 
 import asktell_service.api.app  # noqa: F401  (which declares every table)
 from asktell_service.errors import CannotStart
-from asktell_service.store.database import Database
-from asktell_service.store.migrate import open_database
+from asktell_service.store.migrate import database_at, open_database
 from asktell_service.store.tables import metadata
 
 
@@ -36,7 +35,7 @@ def test_a_migration_that_is_cut_short_leaves_nothing(database_url, monkeypatch)
     monkeypatch.setattr(op, "create_index", interrupt)
     with pytest.raises(KeyboardInterrupt):
         open_database(database_url)
-    with contextlib.closing(Database(database_url)) as database, database.read() as connection:
+    with contextlib.closing(database_at(database_url)) as database, database.read() as connection:
         assert inspect(connection).get_table_names() == []
 
 

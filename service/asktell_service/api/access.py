@@ -1,12 +1,11 @@
 """Who is calling, and what they may do."""
 
-import asyncio
 import time
 from typing import Literal
 
 from fastapi import Request
-from starlette.concurrency import run_in_threadpool
 
+from asktell_service.api.shared_call import SharedCall
 from asktell_service.errors import Forbidden, Unauthorized, quote
 from asktell_service.settings import Settings, is_loopback
 from asktell_service.store import tokens
@@ -40,13 +39,15 @@ class Gate:
             self._configured.append(Token("ASKTELL_TOKEN", digest, "admin"))
         self._tokens: dict[str, Token] = {}
         self._stale_at = 0.0
-        self._refreshing = asyncio.Lock()
+        self._refresh = SharedCall(self._read_tokens)
+        self._timeout = database.timeout
 
     async def admit(self, request: Request, need: Need) -> Token:
         if self._trusted or need == "nothing":
             return _LOCAL_USER
-        if time.monotonic() > self._stale_at:
-            await self._refresh()
+        asked_at = time.monotonic()
+        while asked_at > self._stale_at:
+            await self._refresh.within(self._timeout)
         if self._on_loopback and not self._tokens:
             _require_direct_local_request(request)
             return _LOCAL_USER
@@ -62,18 +63,15 @@ class Gate:
         if scheme.lower() != "bearer" or not secret.strip():
             raise Unauthorized("this server needs the header Authorization: Bearer TOKEN")
         caller = self._tokens.get(tokens.digest(secret.strip()))
-        if caller is None:
+        if caller is None or caller.role == "revoked":
             raise Unauthorized("the token in the Authorization header is unknown or revoked")
         return caller
 
-    async def _refresh(self) -> None:
-        asked_at = time.monotonic()
-        async with self._refreshing:
-            if asked_at > self._stale_at:
-                started = time.monotonic()
-                known = await run_in_threadpool(self._keyring.every)
-                self._tokens = {token.digest: token for token in known + self._configured}
-                self._stale_at = started + tokens.CACHE_SECONDS
+    def _read_tokens(self) -> None:
+        started = time.monotonic()
+        known = self._keyring.every(revoked_too=True) + self._configured
+        self._tokens = {token.digest: token for token in known}
+        self._stale_at = started + tokens.CACHE_SECONDS
 
 
 def require_session(caller: Token, name: str | None) -> None:
@@ -87,6 +85,8 @@ def _require_direct_local_request(request: Request) -> None:
     for name, _ in request.scope["headers"]:
         if name in _FORWARDING_HEADERS:
             raise Forbidden(f"the header {name.decode()} shows a forwarded request{advice}")
+    if request.scope["http_version"] == "1.0":  # all that gives away nginx's bare proxy_pass
+        raise Forbidden(f"the request is in HTTP/1.0, as a proxy's are{advice}")
     host = request.headers.get("host", "")
     name = host[1:].partition("]")[0] if host.startswith("[") else host.partition(":")[0]
     if not is_loopback(name):

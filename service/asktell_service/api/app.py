@@ -28,27 +28,34 @@ from asktell_service.api.access import Gate
 from asktell_service.api.context import Context
 from asktell_service.api.observe import Observer
 from asktell_service.api.problems import answer_errors
+from asktell_service.api.shared_call import SharedCall
 from asktell_service.api.shortcut import Shortcut
 from asktell_service.clustering.runner import Runner
 from asktell_service.clustering.service import Service, check_setup
 from asktell_service.sessions import upkeep
 from asktell_service.sessions.service import Sessions
 from asktell_service.settings import Settings
-from asktell_service.store.migrate import open_database
+from asktell_service.store.migrate import database_at, open_database
 
 _ROUTERS = (work, act, sessions, trials, insights, exports, datasets, clusterings, health, web)
 
 log = logging.getLogger("asktell.server")
 
 
-def create_app(settings: Settings | None = None, trusted: bool = False) -> FastAPI:
-    """`trusted` is for an app inside its only user's process: no tokens, no warming up."""
+def create_app(
+    settings: Settings | None = None, trusted: bool = False, migrated: bool = False
+) -> FastAPI:
+    """`trusted` is for an app inside its only user's process: no tokens, no warming up.
+
+    An app whose database is already `migrated` starts even while that is away.
+    """
     chosen = settings or Settings()
     check_setup(chosen)
 
     @contextlib.asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
-        with _running(chosen, trusted) as app.state.context:
+        with _running(chosen, trusted, migrated) as app.state.context:
+            app.state.database_check = SharedCall(app.state.context.database.check)
             yield
 
     app: FastAPI = FastAPIOffline(
@@ -77,10 +84,12 @@ def create_app(settings: Settings | None = None, trusted: bool = False) -> FastA
 
 
 @contextlib.contextmanager
-def _running(settings: Settings, trusted: bool) -> Iterator[Context]:
+def _running(settings: Settings, trusted: bool, migrated: bool) -> Iterator[Context]:
     limits, ready, stop = settings.limits, threading.Event(), threading.Event()
     with contextlib.ExitStack() as stack:
-        database = stack.enter_context(contextlib.closing(open_database(settings.database)))
+        opener = database_at if migrated else open_database
+        database = opener(settings.database, settings.database_timeout)
+        stack.callback(database.close)
         service = stack.enter_context(contextlib.closing(Sessions(database, limits)))
         jobs = Runner(Service(database, settings))
         stack.callback(jobs.stop)

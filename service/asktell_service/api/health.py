@@ -1,4 +1,4 @@
-"""Routes for load balancers and monitoring."""
+"""Routes about the server itself, mostly for load balancers and monitoring."""
 
 import os
 from typing import Literal
@@ -11,9 +11,13 @@ from pydantic import BaseModel
 from asktell_service.api.context import context
 from asktell_service.api.route import needs, new_router
 from asktell_service.errors import Unavailable
-from asktell_service.store import sessions
+from asktell_service.store.tokens import Role
 
 router = new_router("operations", prefix="")
+
+
+class Caller(BaseModel):
+    role: Role
 
 
 class Health(BaseModel):
@@ -29,14 +33,20 @@ async def alive() -> Health:
 
 @router.get("/readyz")
 @needs("nothing")
-def ready(request: Request) -> Health:
-    """The database answers, and the optimizers' kernels are compiled."""
+async def ready(request: Request) -> Health:
+    """The database takes writes, and the optimizers' kernels are compiled."""
     app = context(request)
-    with app.database.read() as connection:
-        sessions.page(connection, 0, 1)
+    await request.app.state.database_check.within(app.database.timeout / 2)
     if not app.kernels_ready.is_set():
         raise Unavailable("the kernels are still compiling")
     return Health()
+
+
+@router.get("/v1/caller")
+@needs("read or work")
+async def caller(request: Request) -> Caller:
+    """What the caller's token may do. Where no token is needed, the role is `admin`."""
+    return Caller(role=request.scope["caller"].role)
 
 
 @router.get("/metrics", response_class=Response, responses={200: {"content": {"text/plain": {}}}})

@@ -1,17 +1,14 @@
-"""From a database URL to an engine, with what differs between SQLite and PostgreSQL."""
+"""From a database URL to a pool of connections."""
 
-import contextlib
 from pathlib import Path
-from typing import Any
 
-import locket
-from sqlalchemy import URL, Engine, create_engine, event, make_url
+from sqlalchemy import URL, Connection, Engine, NullPool, create_engine, make_url
 from sqlalchemy.exc import ArgumentError
 
 from asktell_service.errors import CannotStart
 
 _FORMS = "sqlite:///FILE or postgresql://USER:PASSWORD@HOST/NAME"
-_POSTGRES_OPTIONS = "-c lock_timeout=20s -c idle_in_transaction_session_timeout=120s"
+POOL_SIZE = 20
 
 
 def parse_url(text: str) -> URL:
@@ -49,42 +46,49 @@ def open_engine(url: URL) -> Engine:
 
     Left to the driver, a SQLite transaction starts after its reads, and updates get lost.
     """
-    common: dict[str, Any] = {
-        "isolation_level": "AUTOCOMMIT",
-        "hide_parameters": True,
-        "pool_use_lifo": True,
-        "pool_timeout": 10,
-    }
-    if url.get_backend_name() == "sqlite":
-        engine = create_engine(url, pool_size=8, max_overflow=-1, **common)
-        event.listen(engine, "connect", _set_up_sqlite)
-        return engine
-    defaults = {"connect_timeout": "5", "options": _POSTGRES_OPTIONS, "client_encoding": "utf8"}
-    try:
-        return create_engine(
-            url.set(query={**defaults, **url.query}),
-            pool_pre_ping=True,
-            pool_size=12,
-            max_overflow=8,
-            **common,
-        )
-    except ImportError:
-        raise CannotStart("PostgreSQL needs the extra: pip install '.[postgres]'") from None
+    return create_engine(
+        url,
+        isolation_level="AUTOCOMMIT",
+        hide_parameters=True,
+        poolclass=NullPool,
+        pool_reset_on_return=None,
+    )
 
 
-def _set_up_sqlite(connection: Any, _: object) -> None:
-    connection.execute("PRAGMA synchronous=FULL")
-    connection.execute("PRAGMA foreign_keys=ON")
-    connection.execute("PRAGMA busy_timeout=5000")
+class Pool:
+    """Idle connections. SQLAlchemy's pool builds a `Connection` for each use, which takes as long
+    as a small transaction."""
+
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+        self._idle: list[Connection] = []
+        self._closed = False
+
+    def take(self) -> Connection:
+        try:
+            return self._idle.pop()
+        except IndexError:
+            return self._engine.connect()
+
+    def give_back(self, connection: Connection) -> None:
+        if self._closed or len(self._idle) >= POOL_SIZE:
+            discard(connection)
+        else:
+            self._idle.append(connection)
+
+    def clear(self) -> None:
+        while True:
+            try:
+                discard(self._idle.pop())
+            except IndexError:
+                return
+
+    def close(self) -> None:
+        self._closed = True
+        self.clear()
 
 
-def write_lock(url: URL) -> contextlib.AbstractContextManager[object]:
-    """What a writer holds from BEGIN until COMMIT returns, across processes.
-
-    SQLite's own busy wait polls, and starves writers. Its checkpoints run inside COMMIT, so this
-    lock also keeps them apart from other writers, which SQLite before 3.51.3 needs (the
-    "WAL-reset bug"). The lock has its own file: closing the database's would drop SQLite's locks.
-    """
-    if url.get_backend_name() == "sqlite":
-        return locket.lock_file(f"{url.database}-lock")
-    return contextlib.nullcontext()
+def discard(connection: Connection) -> None:
+    """Close without another word to the database, which rolls back what was not committed."""
+    connection.invalidate()
+    connection.close()

@@ -1,4 +1,4 @@
-"""Core statements compiled once and run on the driver's cursor.
+"""Core statements compiled once and run on the driver itself.
 
 An ask or tell runs about ten statements, and SQLAlchemy's work around each costs several times
 what SQLite does. Only plain types pass through here: text, integers, floats, bytes and None.
@@ -19,34 +19,42 @@ class Prepared:
 
     def rows(self, connection: Connection, values: Values) -> list[Any]:
         sql, bind = self._compile(connection.dialect)
-        return driver(connection).execute(sql, bind(values)).fetchall()
+        if connection.dialect.name == "sqlite":
+            return driver(connection).execute(sql, bind(values)).fetchall()
+        return driver(connection).fetch(sql, bind(values))
 
     def run(self, connection: Connection, each: Sequence[Values]) -> None:
-        """Run once for each mapping."""
+        """Run once for each mapping.
+
+        On PostgreSQL it travels with the next query or the commit, which then raises its error.
+        """
         sql, bind = self._compile(connection.dialect)
-        if len(each) == 1:
-            driver(connection).execute(sql, bind(each[0]))
+        if connection.dialect.name != "sqlite":
+            for values in each:
+                driver(connection).defer(sql, bind(values))
         elif each:
-            driver(connection).cursor().executemany(sql, map(bind, each))
+            driver(connection).executemany(sql, map(bind, each))
 
     def _compile(self, dialect: Dialect) -> tuple[str, Callable[[Values], Any]]:
         """The SQL, and what turns named values into the driver's parameters."""
         if dialect.name not in self._compiled:
-            compiled: Any = self._statement.compile(dialect=dialect)
+            style = "qmark" if dialect.name == "sqlite" else "numeric_dollar"
+            positional = type(dialect)(paramstyle=style)  # type: ignore[call-arg]
+            compiled: Any = self._statement.compile(dialect=positional)
             constants = {name: v for name, v in compiled.params.items() if v is not None}
             order = compiled.positiontup
 
             def bind(values: Values) -> Any:
                 if constants:
                     values = {**constants, **values}
-                return [values[name] for name in order] if order else values
+                return [values[name] for name in order]
 
             self._compiled[dialect.name] = str(compiled), bind
         return self._compiled[dialect.name]
 
 
 def driver(connection: Connection) -> Any:
-    """The sqlite3 or psycopg connection underneath."""
+    """The `sqlite3.Connection` or `PipelinedConnection` underneath."""
     return connection.connection.dbapi_connection
 
 

@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable, Sequence
 from typing import Literal, NamedTuple
 
-from sqlalchemy import Connection, delete, insert, select
+from sqlalchemy import Connection, insert, select, update
 
 from asktell_service.errors import Conflict, Invalid, NotFound, quote
 from asktell_service.schema import NAME_PATTERN
@@ -23,7 +23,7 @@ CACHE_SECONDS = 0.5
 class Token(NamedTuple):
     name: str
     digest: str
-    role: Role
+    role: Role | Literal["revoked"]
     sessions: tuple[str, ...] = ()  # those that a worker may work on
 
 
@@ -38,9 +38,9 @@ class Keyring:
         self._database = database
         self.place = database.url.database
 
-    def every(self) -> list[Token]:
+    def every(self, revoked_too: bool = False) -> list[Token]:
         with self._database.read() as connection:
-            return _every(connection)
+            return [token for token in _every(connection) if revoked_too or token.role != "revoked"]
 
     def create(self, name: str, role: Role, sessions: Sequence[str] = ()) -> str:
         """Make a token and return its secret, which cannot be read again."""
@@ -71,8 +71,13 @@ class Keyring:
         self._database.write(add)
 
     def revoke(self, name: str) -> None:
-        removal = delete(tokens).filter_by(name=name)
-        if not self._database.write(lambda connection: connection.execute(removal).rowcount):
+        """Its name is freed. Its row stays, to show that this database needs a token for good."""
+        change = (
+            update(tokens)
+            .where(tokens.c.name == name, tokens.c.role != "revoked")
+            .values(role="revoked", name=f"{name} revoked {secrets.token_hex(8)}")
+        )
+        if not self._database.write(lambda connection: connection.execute(change).rowcount):
             raise NotFound(f"there is no token named {quote(name)}")
         time.sleep(CACHE_SECONDS)
 
@@ -84,7 +89,7 @@ class Keyring:
                 digest=digest(secret),
                 role=role,
                 sessions=" ".join(sessions),
-                created_at=self._database.now(connection),
+                created_at=self._database.now(),
             )
         )
         return secret
