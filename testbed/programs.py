@@ -6,8 +6,8 @@ import shutil
 
 import pytest
 
-# Debian keeps PostgreSQL's server off the PATH.
-_ELSEWHERE = sorted(glob.glob("/usr/lib/postgresql/*/bin"), reverse=True)
+# Debian keeps servers off the PATH.
+_ELSEWHERE = [*sorted(glob.glob("/usr/lib/postgresql/*/bin"), reverse=True), "/usr/sbin"]
 
 
 def find(*names):

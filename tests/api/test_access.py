@@ -11,7 +11,7 @@ from testbed.sessions import PLANE, refused
 
 PUBLIC = {"alive", "ready"}
 WORK = {"create_session", "ask_trials", "tell_results", "renew_leases"}
-WORKERS_READS = {"read_session", "read_best", "act"}
+WORKERS_READS = {"caller", "read_session", "read_best", "act"}
 READING_POSTS = {"act", "predict"}
 
 
@@ -62,7 +62,7 @@ def test_without_a_token_every_route_but_the_health_checks_is_closed(guarded, he
         ("admin", "unmade", lambda method, route: True),
         ("read", "unmade", lambda method, route: method == "get" or route in READING_POSTS),
         ("worker", "unmade", lambda method, route: route in PUBLIC | WORK | WORKERS_READS),
-        ("worker", "theirs", lambda method, route: route in PUBLIC | {"create_session"}),
+        ("worker", "theirs", lambda method, route: route in PUBLIC | {"caller", "create_session"}),
     ],
 )
 def test_each_kind_of_token_reaches_exactly_its_routes(guarded, role, name, is_allowed):
@@ -71,6 +71,12 @@ def test_each_kind_of_token_reaches_exactly_its_routes(guarded, role, name, is_a
     assert {route: status != 403 for route, status in answered.items()} == {
         route: is_allowed(*route) for route in answered
     }
+
+
+def test_a_caller_can_learn_its_role(guarded, server):
+    for role, token in guarded.tokens.items():
+        assert guarded.ok("GET", "/v1/caller", None, bearer(token)) == {"role": role}
+    assert server.ok("GET", "/v1/caller") == {"role": "admin"}
 
 
 def test_a_worker_joins_its_session_and_creates_none(guarded):
