@@ -9,6 +9,7 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     Field,
+    GetCoreSchemaHandler,
     ValidationError,
     model_validator,
 )
@@ -26,10 +27,26 @@ _PATTERNS_IN_WORDS = {
 }
 
 
+def _stop_at_first_bad_item(schema: Any) -> Any:
+    """Only one error is reported, and a million bad items would each build theirs."""
+    if isinstance(schema, dict) and schema.get("type") in ("list", "dict"):
+        schema["fail_fast"] = True
+    if isinstance(schema, dict):
+        _stop_at_first_bad_item([v for k, v in schema.items() if k not in ("default", "metadata")])
+    elif isinstance(schema, list | tuple):
+        for part in schema:
+            _stop_at_first_bad_item(part)
+    return schema
+
+
 class Model(BaseModel):
     """Takes JSON types as they are (`"3"` and `true` are no numbers) and no unknown field."""
 
     model_config = ConfigDict(strict=True, extra="forbid", frozen=True, allow_inf_nan=False)
+
+    @classmethod
+    def __get_pydantic_core_schema__(cls, source: Any, handler: GetCoreSchemaHandler) -> Any:
+        return _stop_at_first_bad_item(handler(source))
 
     @model_validator(mode="before")
     @classmethod

@@ -1,7 +1,7 @@
-import codecs
-
 import pytest
+from pydantic import ValidationError
 
+from asktell_service.schema import Model
 from testbed.sessions import PLANE, UNIT, Remote, refused
 
 
@@ -81,8 +81,45 @@ def test_a_bad_definition_is_refused_by_name(server, fields, words):
     refused(server.call("POST", "/v1/sessions", {"space": PLANE} | fields), 422, *words)
 
 
-def test_a_byte_order_mark_is_taken(server):
-    assert len(Remote(server).post("/ask", codecs.BOM_UTF8 + b'{"count": 2}')["trials"]) == 2
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be"])
+def test_a_body_is_read_in_any_of_jsons_encodings_and_a_cut_emoji_is_mended(server, encoding):
+    session = Remote(server)
+    session.post("/ask", r'{"worker": "é\ud83d\ude00 \\ud83d \ud83d"}'.encode(encoding))
+    assert session.trials()[0]["worker"] == "é😀 \\ud83d \ufffd"
+
+
+@pytest.mark.parametrize(
+    ("route", "start", "item", "count", "words"),
+    [
+        ("/tell", b'{"results": [', b"{}", 5_000_000, ["objects and lists"]),
+        ("/fork", b'{"space": [', b"[]", 5_000_000, ["objects and lists"]),
+        ("/tell", b'{"results": [', b"{}", 10_001, ["results", "ASKTELL_MAX_COUNT"]),
+        ("/heartbeat", b'{"trials": [', b'""', 10_001, ["trials", "ASKTELL_MAX_COUNT"]),
+        ("/trials", b'{"trials": [', b"{}", 100_001, ["ASKTELL_MAX_IMPORTED_TRIALS"]),
+    ],
+)
+def test_items_are_counted_before_they_are_validated(server, route, start, item, count, words):
+    body = start + (item + b",") * (count - 1) + item + b"]}"
+    refused(Remote(server).call("POST", route, body), 422, *words)
+
+
+def test_fields_are_counted_before_they_are_validated(server):
+    body = {"space": {f"x{i}": {} for i in range(10_001)}}
+    refused(server.call("POST", "/v1/sessions", body), 422, "10,000 fields")
+
+
+def test_brackets_in_text_are_not_counted(server):
+    session = Remote(server)
+    assert session.tell(session.ask()[0], error='"{[\\' * 600_000)["accepted"] == 1
+
+
+def test_validation_stops_at_the_first_bad_item():
+    class Body(Model):
+        rows: list[dict[str, float] | None]
+
+    with pytest.raises(ValidationError) as caught:
+        Body.model_validate({"rows": [{"a": "", "b": ""}] * 100})
+    assert caught.value.error_count() == 1
 
 
 def test_a_form_content_type_gets_the_missing_header_named(server):

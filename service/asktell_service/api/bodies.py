@@ -9,8 +9,10 @@ from fastapi import Request
 from asktell_service.errors import Invalid, TooLarge, WrongType, quote
 from asktell_service.limits import Limits
 
-# An escaped backslash, an escaped surrogate pair, or (captured) half of one.
-_SURROGATE = re.compile(r"\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w|(\\ud[89a-f]\w\w)", re.IGNORECASE)
+_STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
+_SURROGATE = re.compile("[\ud800-\udfff]")
+_CONTAINERS_A_TRIAL = 10
+_SMALL_BYTES = 2**16
 
 
 def media_type(request: Request) -> str:
@@ -39,11 +41,13 @@ def parse_json(request: Request, body: bytes, limits: Limits) -> dict[str, Any]:
     ):
         found = f"it is {quote(sent)}" if sent else "it is missing"
         raise WrongType(f"the header Content-Type: application/json is needed, and {found}")
-    too_deep = Invalid(f"the body nests deeper than {limits.nesting} levels (ASKTELL_MAX_NESTING)")
+    containers = _count_containers(body, limits)
     try:
-        parsed = _DECODER.decode(_text(body))
+        parsed = json.loads(body, object_pairs_hook=_object)
     except RecursionError:
-        raise too_deep from None
+        raise _too_deep(limits) from None
+    except UnicodeDecodeError as error:
+        raise Invalid(f"the body is not {error.encoding.upper()} at byte {error.start}") from None
     except json.JSONDecodeError as error:
         place = f"line {error.lineno}, column {error.colno}"
         raise Invalid(f"the body is not valid JSON at {place}: {error.msg}") from None
@@ -53,24 +57,42 @@ def parse_json(request: Request, body: bytes, limits: Limits) -> dict[str, Any]:
         raise Invalid("the body holds a number with too many digits") from None
     if not isinstance(parsed, dict):
         raise Invalid("the body should be a JSON object")
-    if body.count(b"[") + body.count(b"{") > limits.nesting and _nests_past(parsed, limits.nesting):
-        raise too_deep
-    return parsed
+    _count_trials(request, parsed, limits)
+    if containers > limits.nesting or len(body) > _SMALL_BYTES:
+        _check_shape(parsed, limits)
+    return parsed if body.isascii() and b"\\" not in body else _mend_strings(parsed)
 
 
-def _text(body: bytes) -> str:
-    try:
-        text = body.decode(json.detect_encoding(body))
-    except UnicodeDecodeError as error:
-        raise Invalid(f"the body is not UTF-8 at byte {error.start}") from None
-    if "\\u" in text:  # a string cut in the middle of an emoji could be neither stored nor shown
-        text = _SURROGATE.sub(lambda match: "\ufffd" if match[1] else match[0], text)
-    return text
+def _count_containers(body: bytes, limits: Limits) -> int:
+    """At most how many objects and lists there are. Each costs 30 times its bytes to parse."""
+    most = _CONTAINERS_A_TRIAL * max(limits.imported_trials, limits.count)
+    found = body.count(b"[") + body.count(b"{")
+    if found > most:
+        bare = _STRING.sub(b"", body)
+        if bare.count(b"[") + bare.count(b"{") > most:
+            raise Invalid(
+                f"the body has more than {most:,} objects and lists "
+                f"({_CONTAINERS_A_TRIAL} times ASKTELL_MAX_IMPORTED_TRIALS)"
+            )
+    return found
 
 
-def _nests_past(value: Any, limit: int) -> bool:
-    level = [value]
-    for _ in range(limit):
+def _count_trials(request: Request, parsed: dict[str, Any], limits: Limits) -> None:
+    """Validating an item takes many times as long as parsing it, so these are counted first."""
+    limit = "imported_trials" if request.scope["path"].endswith("/trials") else "count"
+    most = getattr(limits, limit)
+    for name in ("results", "reports", "trials"):
+        if type(items := parsed.get(name)) is list and len(items) > most:
+            raise Invalid(f"{name} has more than {most} items (ASKTELL_MAX_{limit.upper()})")
+
+
+def _check_shape(parsed: dict[str, Any], limits: Limits) -> None:
+    """No object has more fields than there can be parameters, metrics or columns."""
+    widest = max(limits.parameters, limits.metrics, limits.dataset_columns)
+    level: list[Any] = [parsed]
+    for _ in range(limits.nesting):
+        if any(len(each) > widest and type(each) is dict for each in level):
+            raise Invalid(f"an object in the body has more than {widest:,} fields")
         level = [
             child
             for parent in level
@@ -78,8 +100,18 @@ def _nests_past(value: Any, limit: int) -> bool:
             if type(child) in (dict, list)
         ]
         if not level:
-            return False
-    return True
+            return
+    raise _too_deep(limits)
+
+
+def _too_deep(limits: Limits) -> Invalid:
+    return Invalid(f"the body nests deeper than {limits.nesting} levels (ASKTELL_MAX_NESTING)")
+
+
+def _mend_strings(parsed: dict[str, Any]) -> dict[str, Any]:
+    """A string that was cut in the middle of an emoji could be neither stored nor shown."""
+    text, cuts = _SURROGATE.subn("\ufffd", json.dumps(parsed, ensure_ascii=False))
+    return json.loads(text) if cuts else parsed
 
 
 def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -88,6 +120,3 @@ def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
         repeated = next(name for name, _ in pairs if fields.pop(name, fields) is fields)
         raise Invalid(f"the field {quote(repeated)} appears twice in one object")
     return fields
-
-
-_DECODER = json.JSONDecoder(object_pairs_hook=_object)
