@@ -24,6 +24,7 @@ class Health(BaseModel):
     status: Literal["ok"] = "ok"
 
 
+@router.head("/healthz", include_in_schema=False)
 @router.get("/healthz")
 @needs("nothing")
 async def alive() -> Health:
@@ -31,6 +32,7 @@ async def alive() -> Health:
     return Health()
 
 
+@router.head("/readyz", include_in_schema=False)
 @router.get("/readyz")
 @needs("nothing")
 async def ready(request: Request) -> Health:
