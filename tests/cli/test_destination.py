@@ -21,7 +21,9 @@ def database(asktell):
 
 
 @pytest.mark.parametrize("name", ["games.db", "link.csv", "twin.csv", "games.db-wal"])
-@pytest.mark.parametrize("command", ["export SESSION", "backup --database games.db"])
+@pytest.mark.parametrize(
+    "command", ["export SESSION", "backup --database games.db", "init game.ini", "best --write"]
+)
 def test_no_command_replaces_a_database(asktell, client, database, command, name):
     session = new_session(client, {"x": Float(0, 1)})
     session.tell(session.ask(), 1)

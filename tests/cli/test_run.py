@@ -153,11 +153,17 @@ def test_two_parameters_may_not_share_a_variable(asktell):
     assert "both be ASKTELL_PARAM_A_B" in asktell("run", file, "--", "echo", "1").err
 
 
-def test_a_misspelt_placeholder_is_pointed_out(asktell):
-    file = session_file(space='damage = { type = "bool" }')
-    assert (
-        "did you mean {damage}" in asktell("run", file, "--", "sh", "-c", "echo 1", "{damge}").err
-    )
+@pytest.mark.parametrize(
+    ("word", "advice"),
+    [
+        *[(word, "mean {boss.Damage}") for word in ("boss.damge", "damage", "boss-damage")],
+        (" boss.Damage ", "mean {boss.Damage}"),
+        ("config", "--config"),
+    ],
+)
+def test_a_placeholder_that_is_nearly_right_is_pointed_out(asktell, word, advice):
+    file = session_file("max_trials = 1", space='"boss.Damage" = { type = "bool" }')
+    assert advice in asktell("run", file, "--", "sh", "-c", "echo 1", f"{{{word}}}").err
 
 
 def test_an_edited_file_extends_its_session_but_never_cuts_or_changes_it(asktell, client):

@@ -11,18 +11,19 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from asktell._cli import archives, best, cluster, demo, lifecycle, run, serve, sessions, token
+from asktell._cli import archives, best, cluster, demo, init, lifecycle, run, serve, sessions, token
 from asktell._errors import AskTellError
 from asktell._terminal import plain
 
-_command: Callable[..., None]
+_COMMANDS: list[Callable[..., None]] = [
+    *(serve.serve, demo.demo, init.init, run.run, best.best, cluster.cluster),
+    *(sessions.sessions, lifecycle.pause, lifecycle.resume, lifecycle.delete),
+    *(archives.export, archives.import_, archives.backup),
+]
+
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
-for _command in (serve.serve, demo.demo, run.run, cluster.cluster, sessions.sessions, best.best):
-    app.command()(_command)
-for _command in (lifecycle.pause, lifecycle.resume, lifecycle.delete, archives.export):
-    app.command()(_command)
-app.command("import")(archives.import_)
-app.command()(archives.backup)
+for _command in _COMMANDS:
+    app.command(_command.__name__.rstrip("_"))(_command)
 app.add_typer(token.app, name="token")
 
 

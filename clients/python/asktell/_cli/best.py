@@ -2,12 +2,15 @@
 
 import json
 import sys
+from pathlib import Path
 from typing import Annotated, Any
 
 import tomli_w
 import typer
 
+from asktell._cli.config_file import write_params
 from asktell._cli.connection import DatabaseOption, UrlOption, connect
+from asktell._cli.destination import check_destination
 from asktell._cli.output import cell, note, show, table
 from asktell._client import Client
 from asktell._errors import AskTellError
@@ -21,15 +24,22 @@ def best(
     ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Only the parameters, as JSON.")] = False,
     as_toml: Annotated[bool, typer.Option("--toml", help="Only the parameters, as TOML.")] = False,
+    write: Annotated[
+        Path | None, typer.Option(metavar="CONFIG", help="Put them into this config file.")
+    ] = None,
     url: UrlOption = None,
     database: DatabaseOption = None,
 ) -> None:
     """Show the parameters that a session recommends."""
     if as_json and as_toml:
         raise AskTellError("give --json or --toml, not both")
+    if write:
+        check_destination(write, database=database)
     with connect(url, database) as client:
         session = client.session(_newest(client) if name is None else name)
         found = session.best()
+    if write:
+        write_params(write, session._definition["space"], found.params)
     if as_json:
         print(json.dumps(found.params, indent=2))
     elif as_toml:

@@ -1,19 +1,21 @@
-"""How a trial's parameters reach a program: as arguments, as variables, and in a JSON file."""
+"""How a trial's parameters reach a program: as arguments, as variables, and in files."""
 
 import difflib
 import json
 import os
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
+from asktell._config import Tuning
 from asktell._errors import AskTellError
 from asktell._trial import Trial
 
 # ${name} is left alone: it belongs to a shell script given inline.
 _PLACEHOLDER = re.compile(r"(?<!\$)\{([A-Za-z_][A-Za-z0-9_.]*)\}")
+_IN_BRACES = re.compile(r"(?<!\$)\{([\w ./-]+)\}")
 _BUILT_IN = ("trial", "seed", "params_file")
 _PREFIX = "ASKTELL_PARAM_"
 # The program's stderr is stored and shown, so it is given no secret that it could print.
@@ -23,37 +25,68 @@ _LONGEST_VARIABLE = 32_000
 
 
 class Invocation:
-    def __init__(self, template: Sequence[str], parameters: Collection[str]) -> None:
+    """A command line with placeholders. With a `tuning`, each trial gets a copy of its config."""
+
+    def __init__(
+        self, template: Sequence[str], parameters: Collection[str], tuning: Tuning | None = None
+    ) -> None:
         self._template = template
-        self._known = {name.lower() for name in (*parameters, *_BUILT_IN)}
-        self._variables = _variable_names(parameters)
+        self._tuning = tuning
+        built_in = (*_BUILT_IN, "config") if tuning else _BUILT_IN
+        self._known = {name.lower(): name for name in (*built_in, *parameters)}
+        _refuse_clashes(parameters)
         self._inherited = {
             name: value
             for name, value in os.environ.items()
             if name not in _SECRETS and not name.startswith(_PREFIX)
         }
+        if tuning and not self._uses_copy():
+            self._refuse_original(tuning.config.path)
 
-    def likely_typos(self) -> list[str]:
+    def _words(self) -> set[str]:
+        return {word for part in self._template for word in _IN_BRACES.findall(part)}
+
+    def _uses_copy(self) -> bool:
+        named = any("ASKTELL_CONFIG" in part for part in self._template)
+        return named or "config" in map(str.lower, self._words())
+
+    def _refuse_original(self, config: Path) -> None:
+        for part in self._template:
+            if os.path.realpath(part.rpartition("=")[2]) == os.path.realpath(config):
+                raise AskTellError(
+                    f"the command would read {config} itself, which no trial changes; "
+                    "write {config} in its place"
+                )
+
+    def warnings(self) -> Iterator[str]:
         """Other words in braces stay as they are, since awk and jq have their own use for them."""
-        words = {word for part in self._template for word in _PLACEHOLDER.findall(part)}
-        return [
-            f"{{{word}}} is no parameter and is passed on as it is; did you mean {{{near}}}?"
-            for word in sorted(words)
-            if word.lower() not in self._known
-            for near in difflib.get_close_matches(word.lower(), self._known, n=1, cutoff=0.7)
-        ]
+        for word in sorted(self._words()):
+            if word.lower() in self._known:
+                continue
+            if word.lower() == "config":
+                yield "{config} is passed on as it is; name the game's file with --config."
+            elif near := self._nearest(word.strip().lower()):
+                fault = f"{{{word}}} is no parameter and is passed on as it is"
+                yield f"{fault}; did you mean {{{near}}}?"
+        if self._tuning and not self._uses_copy():
+            yield "The command has no {config}, so the program must read ASKTELL_CONFIG."
+
+    def _nearest(self, word: str) -> str | None:
+        """A name that is misspelt, or given without its section."""
+        near = [name for name in self._known if name.endswith(f".{word}")]
+        near += difflib.get_close_matches(word, self._known, n=1, cutoff=0.7)
+        return self._known[near[0]] if near else None
 
     def prepare(self, trial: Trial, folder: Path) -> tuple[list[str], dict[str, str]]:
-        """Write the trial's file into `folder`, and give its arguments and its environment."""
-        file = folder / "params.json"
-        file.write_text(json.dumps(trial.params))
-        built_in = dict(zip(_BUILT_IN, map(str, (trial.id, trial.seed, file)), strict=True))
+        """Write the trial's files into `folder`, and give its arguments and its environment."""
+        built_in = {"trial": str(trial.id), "seed": str(trial.seed)}
+        built_in |= self._write_files(trial.params, folder)
         params = {name: _spell(value) for name, value in trial.params.items()}
 
         environment = self._inherited | {f"ASKTELL_{k.upper()}": v for k, v in built_in.items()}
-        for variable, name in self._variables.items():
-            if len(params[name]) <= _LONGEST_VARIABLE:
-                environment[variable] = params[name]
+        for name, text in params.items():
+            if len(text) <= _LONGEST_VARIABLE:
+                environment[variable_name(name)] = text
 
         texts = built_in | {name.lower(): text for name, text in params.items()}
         arguments = [
@@ -62,17 +95,31 @@ class Invocation:
         ]
         return arguments, environment
 
+    def _write_files(self, params: dict[str, Any], folder: Path) -> dict[str, str]:
+        """Their paths, by placeholder."""
+        files = {"params_file": folder / "params.json"}
+        files["params_file"].write_text(json.dumps(params))
+        if self._tuning:
+            # Under the original's name, by which a game may tell the format.
+            files["config"] = folder / "config" / self._tuning.config.path.name
+            files["config"].parent.mkdir()
+            files["config"].write_bytes(self._tuning.render(params))
+        return {name: str(path) for name, path in files.items()}
 
-def _variable_names(parameters: Collection[str]) -> dict[str, str]:
+
+def variable_name(parameter: str) -> str:
+    return _PREFIX + parameter.upper().replace(".", "_")
+
+
+def _refuse_clashes(parameters: Collection[str]) -> None:
     variables: dict[str, str] = {}
     for name in parameters:
-        variable = _PREFIX + name.upper().replace(".", "_")
+        variable = variable_name(name)
         if variables.setdefault(variable, name) != name:
             raise AskTellError(
                 f"the parameters {variables[variable]} and {name} would both be {variable}; "
                 "rename one"
             )
-    return variables
 
 
 def _spell(value: Any) -> str:

@@ -6,12 +6,14 @@ from typing import Annotated, Any
 import typer
 
 from asktell._cli.best import report
+from asktell._cli.config_file import read_tuning
 from asktell._cli.connection import DatabaseOption, UrlOption, connect
 from asktell._cli.invocation import Invocation
 from asktell._cli.output import note
 from asktell._cli.program import Program, check_can_start
 from asktell._cli.session_file import read_session_file
 from asktell._client import Client
+from asktell._config import Tuning
 from asktell._errors import ApiError, AskTellError
 from asktell._progress import budget_used
 from asktell._session import Session
@@ -22,6 +24,10 @@ def run(
     command: Annotated[
         list[str], typer.Argument(metavar="COMMAND", help="What to tune, after --.")
     ],
+    config: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="The game's config. Each trial's copy is {config}."),
+    ] = None,
     workers: Annotated[int, typer.Option(min=1, max=1024, help="Copies to run at once.")] = 1,
     timeout: Annotated[
         float | None, typer.Option(min=0.001, help="Fail a trial after this many seconds.")
@@ -36,16 +42,18 @@ def run(
 
     COMMAND gets each parameter as {NAME} in its arguments and as ASKTELL_PARAM_NAME in its
     environment, and all of them in the JSON file {params_file}. {seed} and {trial} work too.
-    Its last line of output is the result: a number, or a JSON object of metrics.
+    With --config, {config} is a copy of that file with the trial's values.
+    The last line of its output is the result: a number, or a JSON object of metrics.
     """
     body = read_session_file(file)
-    space = body.get("space")
-    invocation = Invocation(command, space if isinstance(space, dict) else ())
+    space = body["space"] if isinstance(body.get("space"), dict) else {}
+    tuning = read_tuning(config, space) if config else None
+    invocation = Invocation(command, space, tuning)
     check_can_start(command[0])
-    for warning in invocation.likely_typos():
+    for warning in invocation.warnings():
         note(warning)
     with connect(url, database, create=True) as client:
-        session = _join(client, file, body)
+        session = _join(client, file, body, tuning)
         definition = session.info()
         _announce(definition, client)
         program = Program(invocation, _result_fields(definition), timeout)
@@ -68,16 +76,27 @@ def _result_fields(definition: dict[str, Any]) -> list[str]:
     return list(definition["goals"] or ["value"])
 
 
-def _join(client: Client, file: Path, body: dict[str, Any]) -> Session:
+def _join(client: Client, file: Path, body: dict[str, Any], tuning: Tuning | None) -> Session:
+    if tuning:
+        body = body | {"space": tuning.space(_stored_space(client, body["name"]))}
     try:
         session = client._create(body)
     except ApiError as error:
         if error.status not in (409, 413, 422):
             raise
         advice = "; give it another name to start afresh" if error.status == 409 else ""
+        if tuning and error.status == 422 and "start" in error.detail:
+            advice = f"; with no start of its own, it starts from {tuning.config.path}"
         raise AskTellError(f"{file}: {error.detail.rstrip('.')}{advice}") from None
     _extend(session, body)
     return session
+
+
+def _stored_space(client: Client, name: Any) -> dict[str, Any] | None:
+    try:
+        return dict(client.session(str(name))._definition["space"])
+    except ApiError:  # there is none yet; any other refusal comes again on creating it
+        return None
 
 
 def _extend(session: Session, body: dict[str, Any]) -> None:

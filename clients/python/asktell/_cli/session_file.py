@@ -48,8 +48,12 @@ def read_session_file(path: Path) -> dict[str, Any]:
     for section in ("space", "goals"):
         if isinstance(body.get(section), dict):
             body[section] = dict(_by_dotted_name(path, section, body[section]))
-    body.setdefault("name", re.sub(r"[^\w.-]+", "-", path.stem, flags=re.A).strip("-._") or "run")
+    body.setdefault("name", name_after(path))
     return body
+
+
+def name_after(path: Path) -> str:
+    return re.sub(r"[^\w.-]+", "-", path.stem, flags=re.A).strip("-._") or "run"
 
 
 def _decode(path: Path, data: bytes) -> str:
