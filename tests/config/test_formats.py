@@ -171,6 +171,8 @@ def test_only_the_tuned_values_change(tmp_path, name, mark, encoding, newline):
         ("a.json", "[" * 5000, "nested too deeply"),
         ("a.toml", "a = 1\nb = ", "end of document"),
         ("a.yaml", "a: 1\n b: 2", "line 2"),
+        ("a.toml", "a =\u00a01\n", r"line 1.*'a =\\xa01'"),
+        ("a.ini", "\n", "is empty"),
         ("a.xml", "<a>1</a>", "must end in .json"),
         ("a.json", '{"x": 1,\n"x": 2}', r"x 2 times \(lines 1, 2\)"),
         ("a.ini", "x=1\n\nx=2", r"x 2 times \(lines 1, 3\)"),
@@ -179,7 +181,7 @@ def test_only_the_tuned_values_change(tmp_path, name, mark, encoding, newline):
     ],
 )
 def test_a_fault_is_named(tmp_path, name, text, cause):
-    (tmp_path / name).write_text(text)
+    (tmp_path / name).write_text(text, "utf-8")
     with pytest.raises(AskTellError, match=cause):
         Config(tmp_path / name).value("x")
 

@@ -36,7 +36,10 @@ class Config:
             raise AskTellError(f"{path}: a config's name must end in {', '.join(_FORMATS)}")
         if len(data) > _LARGEST_FILE:
             raise AskTellError(f"{path} is larger than the {_LARGEST_FILE >> 20} MiB of a config")
+        if not data.strip():
+            raise AskTellError(f"{path} is empty")
         self._format = _FORMATS[path.suffix.lower()]
+        self._text = ""
         self._nodes: dict[str, list[Node]] = {}
         try:
             self._encoding = _encoding(data)
@@ -47,7 +50,7 @@ class Config:
             for name, node in named_nodes(self._format.parse(_for_parsers(self._text))):
                 self._nodes.setdefault(name, []).append(node)
         except ValueError as error:
-            raise AskTellError(f"{path}: {error}") from None
+            raise AskTellError(f"{path}: {error}{self._quoted_line(error)}") from None
         except RecursionError:
             raise AskTellError(f"{path} is nested too deeply") from None
 
@@ -106,6 +109,12 @@ class Config:
 
     def _line(self, scalar: Scalar) -> int:
         return _for_parsers(self._text).count("\n", 0, scalar.start) + 1
+
+    def _quoted_line(self, error: ValueError) -> str:
+        """The line that a parser names, with unusual spaces made visible."""
+        place = re.search(r"line (\d+)", str(error))
+        lines = _for_parsers(self._text).split("\n")[int(place[1]) - 1 :] if place else []
+        return f": {lines[0].rstrip()[:80]!r}" if lines else ""
 
     def _spell(self, name: str, value: Any, scalar: Scalar) -> str:
         old = self._text[scalar.start : scalar.end]
