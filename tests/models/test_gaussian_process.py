@@ -37,16 +37,21 @@ def test_predictions_are_the_textbook_posterior():
     )
 
 
-def test_gradients_match_differences():
+@pytest.mark.parametrize("structure", [[], [0.3, -0.5, 1.0, 0.2, -1.0, 0.6, 0.8]])
+def test_gradients_match_differences(structure):
+    settings = np.insert(SETTINGS, 3, structure)
     (x, y), (new, _) = sample(20), sample(4, seed=1)
-    process = GaussianProcess(x, y, UNORDERED, SETTINGS)
-    _, slopes = process.gradients(new)
+    process = GaussianProcess(x, y, UNORDERED, settings)
+    (_, variance), slopes = process.gradients(new)
+    assert variance[:, 0] == pytest.approx(
+        process.covariance(new, new).diagonal() * process.signal[0]
+    )
     for j, step in enumerate(1e-6 * np.eye(3)[:2]):
         rise = np.subtract(process.predict(new + step), process.predict(new - step))
         assert np.array(slopes)[..., j] == pytest.approx(rise / 2e-6, rel=1e-4)
     surprises = [
-        [GaussianProcess(x, y, UNORDERED, SETTINGS + s).surprise().sum() for s in (step, -step)]
-        for step in 1e-6 * np.eye(4)
+        [GaussianProcess(x, y, UNORDERED, settings + s).surprise().sum() for s in (step, -step)]
+        for step in 1e-6 * np.eye(settings.size)
     ]
     assert process.surprise_gradient() == pytest.approx(-np.diff(surprises)[:, 0] / 2e-6, rel=1e-4)
 

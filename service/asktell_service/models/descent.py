@@ -22,8 +22,9 @@ def descend(
     steps: int,
     tolerance: float,
     curvature: float = 1.0,
+    stride: float = 1.0,
 ) -> Floats:
-    """Stop after `steps`, or once a step gains less than `tolerance`. No step is longer than 1.
+    """Stop after `steps`, or once a step promises less than `tolerance`. None is over `stride` long.
 
     `function` gives a value and its gradient; `curvature` is a guess at its second derivatives.
     """
@@ -33,7 +34,7 @@ def descend(
     for _ in range(steps):
         free = ~((point <= low) & (gradient > 0) | (point >= high) & (gradient < 0))
         direction = -(inverse @ (gradient * free)) * free
-        direction /= max(1.0, np.abs(direction).max())
+        direction /= max(1.0, np.abs(direction).max() / stride)
         if not -gradient @ direction > tolerance:
             break
         for _ in range(_BACKTRACKS):
@@ -46,7 +47,8 @@ def descend(
             break
         step, change = moved - point, (new_gradient - gradient) * free
         if (bend := step @ change) > 1e-12:
-            half = np.eye(point.size) - np.outer(step, change / bend)
-            inverse = half @ inverse @ half.T + np.outer(step, step / bend)
+            turned = inverse @ change
+            half = step[:, None] * (((1 + change @ turned / bend) / 2 * step - turned) / bend)
+            inverse += half + half.T
         point, value, gradient = moved, new_value, new_gradient
     return point
