@@ -14,7 +14,7 @@ from typing import NamedTuple
 import gymnasium
 
 from asktell import Client, Policy, Session, play
-from asktell._policy.training import Episodes
+from asktell._gym.episodes import Episodes
 from benchmarks.harness import print_table
 from testbed.servers import Server
 

@@ -68,6 +68,8 @@ def test_threads_run_at_once(client):
     ("fault", "reason"),
     [
         (lambda: 1 / 0, "ZeroDivisionError: division by zero\n  at "),
+        (lambda: compile("1 +", "rules.py", "eval"), "SyntaxError: invalid syntax\n"),
+        (lambda: Result(error=OSError("\n  no map\nat all")), "OSError: no map\nat all"),
         (lambda: sys.exit(3), "SystemExit: 3"),
         (lambda: None, 'no "value"'),
         (lambda: "fast", "must be one number"),
@@ -79,7 +81,8 @@ def test_a_fault_fails_its_trial_and_spares_the_others(client, fault, reason):
     session = new_session(client, max_trials=4)
     session.optimize(lambda trial: fault() if trial.id == 2 else 1, workers=4, processes=False)
     assert counts(session) == {"complete": 3, "failed": 1}
-    assert reason in session.trials("failed")[0]["error"]
+    assert reason in (error := session.trials("failed")[0]["error"])
+    assert error.startswith(reason) or "Error" not in reason
 
 
 @pytest.mark.parametrize(("budget", "failures"), [(None, 20), (3, 3)])

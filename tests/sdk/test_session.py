@@ -78,6 +78,15 @@ def test_the_loop_ends_with_none_and_best_is_the_lowest_value(client):
         ({"value": {"value": 2, "error": 0.1}}, {"value": 2, "metrics": {"error": 0.1}}),
         ({"value": {"value": 2, "metrics": {"a": 1}}}, {"value": 2, "metrics": {"a": 1}}),
         ({"value": 1, "constraints": np.array([-1, 2])}, {"constraints": [-1, 2]}),
+        ({"value": {"value": 1, "constraints": -1.0}}, {"constraints": [-1]}),
+        ({"value": 1, "constraints": np.array(2.0)}, {"constraints": [2]}),
+        ({"value": np.ma.masked}, {"status": "failed"}),
+        ({"value": np.ma.array([0], mask=True)}, {"status": "failed"}),
+        ({"value": np.ma.array([3], mask=False)}, {"value": 3}),
+        ({"value": 1, "metrics": {"ratio": np.ma.masked}}, {"metrics": {}}),
+        ({"value": 1, "constraints": np.ma.masked}, {"status": "failed"}),
+        ({"value": 1, "constraints": np.ma.array([-1, -1], mask=[0, 1])}, {"status": "failed"}),
+        ({"value": 1, "gradient": {"x": [np.ma.masked]}}, {"status": "failed"}),
         ({"value": math.inf}, {"status": "failed"}),
         ({"value": None}, {"status": "failed"}),
         ({"error": KeyError("map")}, {"status": "failed", "error": "KeyError: 'map'"}),
@@ -113,6 +122,12 @@ def test_goals_take_metrics_alone(client):
     session.tell(session.ask(), metrics={"win_rate": 0.5})
     assert [row["value"] for row in session.trials()] == pytest.approx([1, 0])
     assert session.best().goals["win_rate"]["met"]
+
+
+def test_a_masked_metric_misses_its_goal(client):
+    session = new_session(client, goals={"deaths": {"high": 1}})
+    session.tell(session.ask(), {"deaths": np.ma.array([5], mask=True).mean()})
+    assert counts(session) == {"failed": 1}
 
 
 def test_a_batch_is_told_and_the_next_one_asked_in_one_request(proxy):

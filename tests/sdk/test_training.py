@@ -131,3 +131,11 @@ def test_what_cannot_be_trained_is_refused_before_a_session_is_made(
     with pytest.raises(error, match=cause):
         client.train(source, name, **fields)
     assert name not in [session["name"] for session in client.sessions()]
+
+
+def test_max_steps_can_pass_the_limit_of_an_id_and_is_refused_past_an_environments_own(client):
+    # A random driver never reaches the flag, and each step costs 1.
+    best = client.train("MountainCar-v0", unique(), max_trials=1, max_steps=230, seed=1, **QUIET)
+    assert best.trial["value"] == play("MountainCar-v0", best.policy, 1, max_steps=230) == -230
+    with pytest.raises(ValueError, match="ends its episodes after 200"):
+        client.train(lambda: gymnasium.make("MountainCar-v0"), max_steps=230)

@@ -1,6 +1,8 @@
 import io
 import os
 import pickle
+import socket
+import threading
 import time
 import traceback
 
@@ -127,6 +129,26 @@ def test_a_download_that_breaks_off_starts_again(proxy):
     session.export_csv(repeated)
     assert len(proxy.seen("/trials")) == 3
     assert repeated.getvalue() == whole.getvalue()
+
+
+def test_a_slow_upload_outlasts_both_timeouts(monkeypatch):
+    monkeypatch.setattr("asktell._wire._CONNECT_SECONDS", 0.2)
+    size = 24 * 2**20  # more than the sockets' buffers hold
+
+    def read_slowly(listener):
+        with listener.accept()[0] as connection, connection.makefile("rb") as stream:
+            for _ in range(6):
+                time.sleep(0.5)
+                stream.read(size // 6)
+            while not stream.read1().endswith(b"}"):
+                pass
+            connection.sendall(b'HTTP/1.1 200 OK\r\nContent-Length: 4\r\n\r\n"ok"')
+
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        listener.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 2**16)
+        threading.Thread(target=read_slowly, args=(listener,), daemon=True).start()
+        client = Client(f"127.0.0.1:{listener.getsockname()[1]}", timeout=2.2, retry_seconds=0)
+        assert client._transport.call("POST", "/", {"gradient": "0" * size}) == "ok"
 
 
 def test_a_failed_download_leaves_the_old_file(proxy, tmp_path):

@@ -52,6 +52,14 @@ class Proxy:
         """Reply in the server's place."""
         self._faults[ending].extend([lambda request: (status, headers or {}, body)] * times)
 
+    def hang_up(self, ending, times=10_000, then=lambda: None):
+        """Call `then` and close the connection, with the server none the wiser."""
+        self._faults[ending].extend([lambda request: then() and None] * times)
+
+    def heal(self):
+        with self._lock:
+            self._faults.clear()
+
     def seen(self, ending):
         return [request for request in self.requests if _matches(request, ending)]
 

@@ -8,8 +8,8 @@ from typing import Any, Self
 from asktell import _server
 from asktell._clustering import ClusteringMethods
 from asktell._errors import AskTellError
+from asktell._optional import optional_imports
 from asktell._parameters import Policy
-from asktell._policy import optional_imports
 from asktell._session import Session
 from asktell._transport import File, Transport, log, route
 from asktell._trial import Best
@@ -64,18 +64,26 @@ class Client(ClusteringMethods):
             body = {"name": name, "space": space, **fields}
             session = self._create({key: value for key, value in body.items() if value is not None})
             for field in _KEPT_ON_JOINING:
-                if fields.get(field) not in (None, kept := session._definition[field]):
+                if fields.get(field) not in (
+                    None,
+                    kept := session._exchange.membership.definition[field],
+                ):
                     advice = f"session.update({field}={fields[field]}) changes it"
                     log.warning("session %s keeps its %s (%s); %s", name, field, kept, advice)
             return session
         if name is None or fields:
             raise AskTellError("give a space to create a session, or a name alone to join one")
         definition = self._transport.call("GET", route("sessions", name))
-        return Session(self._transport, definition, self._worker)
+        return self._joined(definition)
 
     def _create(self, body: Mapping[str, Any]) -> Session:
         definition = self._transport.call("POST", route("sessions"), body)
-        return Session(self._transport, definition, self._worker)
+        return self._joined(definition, unseeded=body.get("seed") is None)
+
+    def _joined(self, definition: dict[str, Any], *, unseeded: bool = False) -> Session:
+        session = Session(self._transport, definition, self._worker, unseeded)
+        session._exchange.tell_kept()
+        return session
 
     def train(
         self,
@@ -100,7 +108,7 @@ class Client(ClusteringMethods):
         and `progress` as for `optimize`; `fields` as for `session`.
         """
         with optional_imports():
-            from asktell._policy.training import Episodes
+            from asktell._gym.episodes import Episodes
 
         with contextlib.closing(Episodes(environment, max_steps, noise)) as episodes:
             if episodes.is_single and workers not in (None, 1):
@@ -115,7 +123,7 @@ class Client(ClusteringMethods):
     def import_session(self, source: File, name: str | None = None) -> Session:
         """Create a session from a file that `Session.export` wrote, under its name or another."""
         definition = self._transport.upload(route("imports"), source, query={"name": name})
-        return Session(self._transport, definition, self._worker)
+        return self._joined(definition)
 
     def sessions(self) -> list[dict[str, Any]]:
         """Every session's definition, status and counts."""

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 
 from asktell._errors import AskTellError
 from asktell._transport import Transport, log
-from asktell._trial import Trial
+from asktell._trial import Trial, TrialKey
 
 _BEATS_PER_LEASE = 3
 # Bounds the harm when somebody else shortens the session's lease.
@@ -29,7 +29,7 @@ class Leases:
         self._reset()
 
     def _reset(self) -> None:
-        self._trials: weakref.WeakValueDictionary[int, Trial] = weakref.WeakValueDictionary()
+        self._trials: weakref.WeakValueDictionary[TrialKey, Trial] = weakref.WeakValueDictionary()
         self._lock = threading.Lock()
         self._wake = threading.Event()
         self._beating = False
@@ -43,17 +43,17 @@ class Leases:
     def hold(self, trials: list[Trial]) -> None:
         with self._own_lock():
             for trial in trials:
-                self._trials[trial.id] = trial
+                self._trials[trial._key] = trial
             if trials and not self._beating:
                 self._beating = True
                 threading.Thread(target=self._beat, name="asktell-heartbeat", daemon=True).start()
 
-    def drop(self, ids: Iterable[int]) -> None:
+    def drop(self, keys: Iterable[TrialKey]) -> None:
         with self._own_lock():
-            for trial_id in ids:
-                self._trials.pop(trial_id, None)
+            for key in keys:
+                self._trials.pop(key, None)
 
-    def held(self) -> list[int]:
+    def held(self) -> list[TrialKey]:
         with self._own_lock():
             return list(self._trials)
 
@@ -67,22 +67,22 @@ class Leases:
             self._wake.wait(min(self._lease_seconds / _BEATS_PER_LEASE, _LONGEST_INTERVAL))
             self._wake.clear()
             with self._lock:
-                ids = list(self._trials)
-                if not ids:
+                keys = list(self._trials)
+                if not keys:
                     self._beating = False
                     return
             try:
-                for first in range(0, len(ids), _IDS_PER_BEAT):
-                    self._renew(ids[first : first + _IDS_PER_BEAT])
+                for first in range(0, len(keys), _IDS_PER_BEAT):
+                    self._renew(keys[first : first + _IDS_PER_BEAT])
             except AskTellError as error:
                 # The next beat is the retry, and a result that outlives its lease is still kept.
                 log.debug("a heartbeat failed: %s", error)
 
-    def _renew(self, ids: list[int]) -> None:
-        call = self._transport.call
+    def _renew(self, keys: list[TrialKey]) -> None:
+        call, ids = self._transport.call, [key.id for key in keys]
         reply = call(
             "POST", f"{self._path}/heartbeat", {"trials": ids}, writes=False, retry_seconds=0
         )
-        if reply["lost"]:
-            self.drop(reply["lost"])
+        if lost := set(reply["lost"]):
+            self.drop(key for key in keys if key.id in lost)
             self._lease_seconds = call("GET", self._path, retry_seconds=0)["lease_seconds"]

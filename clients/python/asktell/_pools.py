@@ -1,10 +1,11 @@
 """The places where `optimize` can run trials."""
 
 import os
+import queue
 import signal
 import threading
 import time
-from concurrent.futures import BrokenExecutor, Executor, Future, ThreadPoolExecutor
+from concurrent.futures import BrokenExecutor, Executor, Future
 from functools import partial
 from typing import Any, Protocol
 
@@ -37,8 +38,13 @@ def open_pool(task: Task, workers: int | None, processes: bool, executor: Any) -
         return _ExecutorPool(task, executor, workers or _size_of(executor), owned=False)
     workers = workers or 1
     if processes:
+        if not threading.main_thread().is_alive():
+            raise ObjectiveError(
+                "Python's process pools take no work once the main thread has ended; "
+                "join this thread there, or pass processes=False"
+            )
         return _ProcessPool(task, workers)
-    threads = ThreadPoolExecutor(workers, "asktell-worker") if workers > 1 else _CallingThread()
+    threads = _Threads(workers) if workers > 1 else _CallingThread()
     return _ExecutorPool(task, threads, workers, owned=True)
 
 
@@ -56,6 +62,34 @@ class _CallingThread(Executor):
         future: Future[Any] = Future()
         future.set_result(function(*args, **kwargs))
         return future
+
+
+class _Threads(Executor):
+    """Unlike ThreadPoolExecutor, it takes work after the main thread has ended."""
+
+    def __init__(self, size: int) -> None:
+        self._size, self._started = size, 0
+        self._jobs: queue.SimpleQueue[tuple[Future[Any], Any] | None] = queue.SimpleQueue()
+
+    def submit(self, function: Any, /, *args: Any, **kwargs: Any) -> Future[Any]:
+        future: Future[Any] = Future()
+        if self._started < self._size:
+            self._started += 1
+            threading.Thread(target=self._work, name="asktell-worker").start()
+        self._jobs.put((future, partial(function, *args, **kwargs)))
+        return future
+
+    def shutdown(self, wait: bool = True, *, cancel_futures: bool = False) -> None:
+        for _ in range(self._started):
+            self._jobs.put(None)
+
+    def _work(self) -> None:
+        for future, job in iter(self._jobs.get, None):
+            if future.set_running_or_notify_cancel():
+                try:
+                    future.set_result(job())
+                except BaseException as error:
+                    future.set_exception(error)
 
 
 class _ExecutorPool:
@@ -76,12 +110,12 @@ class _ExecutorPool:
         if isinstance(error, BrokenExecutor):  # takes every trial with it, so none is to blame
             raise ObjectiveError(f"the executor broke: {error}") from error
         if isinstance(error, Exception) and not isinstance(error, ObjectiveError):
-            return entry(trial.id, Result(error=error))
+            return entry(trial._key, Result(error=error))
         return future.result()
 
     def close(self) -> None:
         if self._owned:
-            self._executor.shutdown(wait=False, cancel_futures=True)
+            self._executor.shutdown(wait=False)
 
 
 class _ProcessPool:
@@ -109,7 +143,7 @@ class _ProcessPool:
         if isinstance(error, BrokenExecutor):
             worker.shutdown()
             exit_code = str(error).partition("exit codes of the workers are ")[2].split("\n")[0]
-            return entry(trial.id, Result(error=f"the worker process died {exit_code}".strip()))
+            return entry(trial._key, Result(error=f"the worker process died {exit_code}".strip()))
         self._idle.append(worker)
         return future.result()
 

@@ -1,18 +1,19 @@
 """One search, as its workers and its owner see it."""
 
+import operator
 from collections.abc import Iterable, Mapping
 from concurrent.futures import Executor
 from dataclasses import replace
 from typing import Any, Self, SupportsFloat
 
-from asktell._driver import Driver, Limits
 from asktell._errors import AskTellError
 from asktell._exchange import Count, Exchange
+from asktell._loop import Limits, WorkLoop
 from asktell._pools import open_pool
 from asktell._progress import Display
 from asktell._result import SKIP, Entry, Outcome, as_result, entry
 from asktell._task import Objective, Task
-from asktell._transport import File, Transport
+from asktell._transport import File, Transport, log
 from asktell._trial import Best, Trial
 
 
@@ -20,16 +21,25 @@ class Session:
     """Made by `Client.session`. Threads may share it. Leaving a `with` block gives trials back."""
 
     def __init__(
-        self, transport: Transport, definition: dict[str, Any], worker: str | None
+        self,
+        transport: Transport,
+        definition: dict[str, Any],
+        worker: str | None,
+        unseeded: bool = False,
     ) -> None:
+        """`unseeded` says that the user gave no seed, and so expects no run to repeat."""
         self.name: str = definition["name"]
-        self.uid: str = definition["uid"]
         self._transport = transport
-        self._definition = definition
+        self._unseeded = unseeded
         self._worker = worker
         self._goals = tuple(definition.get("goals") or ())
         self._exchange = Exchange(transport, definition, worker)
         self._path = self._exchange.path
+
+    @property
+    def uid(self) -> str:
+        """Tells this session from an earlier one of the same name."""
+        return self._exchange.membership.uid
 
     def ask(self, *, timeout: float | None = None) -> Trial | None:
         """The next trial, or None once the session has finished.
@@ -51,9 +61,10 @@ class Session:
         value: Outcome = None,
         *,
         metrics: Mapping[str, SupportsFloat] | None = None,
-        constraints: Iterable[SupportsFloat] | None = None,
+        constraints: Iterable[SupportsFloat] | SupportsFloat | None = None,
         gradient: Mapping[str, Any] | None = None,
         error: str | BaseException | None = None,
+        notes: Mapping[str, str] | None = None,
         skip: bool = False,
         ask: bool = False,
     ) -> Trial | None:
@@ -67,7 +78,7 @@ class Session:
             "constraints": constraints,
             "gradient": gradient,
         }
-        fields |= {"error": error, "skip": skip or None}
+        fields |= {"error": error, "notes": notes, "skip": skip or None}
         given = {name: field for name, field in fields.items() if field is not None}
         result = replace(as_result(value, self._goals), **given)
         return next(iter(self._tell([self._entry(trial, result)], int(ask))), None)
@@ -86,10 +97,18 @@ class Session:
         if trial is None:
             raise TypeError("there is no trial to tell: ask gives None once a session has finished")
         if isinstance(trial, Trial):
-            if trial.session_uid != self.uid:
+            if trial.session_uid not in self._exchange.membership.uids:
                 raise AskTellError(f"trial {trial.id} is from another session than {self.name!r}")
-            return entry(trial.id, as_result(outcome, self._goals), trial._observed())
-        return entry(trial, as_result(outcome, self._goals))
+            return entry(trial._key, as_result(outcome, self._goals), trial._observed())
+        key, *others = self._exchange.tickets.keys_of(self.uid, operator.index(trial))
+        if not others:
+            return entry(key, as_result(outcome, self._goals))
+        log.warning(
+            "the result of trial %d is dropped: the session was restored or made again, and has "
+            "given this process two trials with that id; tell the Trial rather than its id",
+            key.id,
+        )
+        return entry(others[-1], SKIP)
 
     def _tell(self, entries: list[Entry], count: Count) -> list[Trial]:
         if not entries and not count:
@@ -100,7 +119,7 @@ class Session:
     def release(self) -> None:
         """Give back every trial still held, so that other workers need not wait for its lease."""
         held = self._exchange.leases.held()
-        self._exchange.part([entry(trial_id, SKIP) for trial_id in held])
+        self._exchange.part([entry(key, SKIP) for key in held])
 
     def optimize(
         self,
@@ -112,6 +131,7 @@ class Session:
         trials: int | None = None,
         timeout: float | None = None,
         max_failures: int | None = 20,
+        batch: bool | None = None,
         progress: bool = True,
     ) -> Best | None:
         """Evaluate trials until the session finishes, and return `best()`, if there is one.
@@ -123,15 +143,20 @@ class Session:
         This call starts at most `trials` trials, and none after `timeout` seconds. It raises
         ObjectiveError after `max_failures` errors with no success, or ten times as many in a row
         later on. However it ends, unfinished trials are given back.
+
+        With `batch`, each request carries a generation of trials. By default that happens while the
+        objective is cheaper than a request, unless a seeded run of one worker has to repeat.
         """
         limits = Limits(trials, timeout, max_failures)
         pool = open_pool(Task(objective, self._goals), workers, processes, executor)
+        if batch is None and pool.size == 1 and not self._unseeded:
+            batch = False  # the trials depend on how they are asked for, and so would on the clock
         with Display(self._transport, self._path, progress) as display:
-            driver = Driver(self._exchange, pool, limits, display)
-            driver.run()
+            loop = WorkLoop(self._exchange, pool, limits, batch, display)
+            loop.run()
         best = self._best()
         if best is None and max_failures is not None:
-            driver.raise_if_all_failed()
+            loop.raise_if_all_failed()
         return best
 
     def best(self) -> Best:
@@ -146,7 +171,7 @@ class Session:
         raise AskTellError(f"session {self.name!r} has no successful trial yet")
 
     def _best(self) -> Best | None:
-        reply = self._transport.call("GET", f"{self._path}/best")
+        reply = self._get("/best")
         recommended = reply["recommended"]
         if recommended is None:
             return None
@@ -173,14 +198,15 @@ class Session:
 
     def info(self) -> dict[str, Any]:
         """The definition with its defaults filled in, and the present status and counts."""
-        return self._remember(self._transport.call("GET", self._path))
+        return self._remember(self._get(""))
 
     def progress(self) -> dict[str, Any]:
         """Best, median, smoothed value and spread over time."""
-        return self._transport.call("GET", f"{self._path}/progress")
+        return self._get("/progress")
 
     def trials(self, status: str | None = None) -> list[dict[str, Any]]:
         """Every trial, or those that are pending, complete, failed or expired."""
+        self._exchange.tell_kept()
         return list(self._transport.items(f"{self._path}/trials", {"status": status}))
 
     def add_trials(self, trials: Iterable[Mapping[str, Any]]) -> dict[str, Any]:
@@ -196,10 +222,12 @@ class Session:
 
     def export_csv(self, destination: File) -> None:
         """Write every trial to a path or a binary file."""
+        self._exchange.tell_kept()
         self._transport.download(f"{self._path}/trials", destination, query={"format": "csv"})
 
     def export(self, destination: File) -> None:
         """Write the whole session, its search included, for `Client.import_session`."""
+        self._exchange.tell_kept()
         self._transport.download(f"{self._path}/export", destination)
 
     def update(self, **fields: Any) -> dict[str, Any]:
@@ -217,8 +245,12 @@ class Session:
         self._transport.call("DELETE", self._path)
         self._exchange.leases.drop(self._exchange.leases.held())
 
+    def _get(self, ending: str) -> dict[str, Any]:
+        self._exchange.tell_kept()
+        return self._transport.call("GET", self._path + ending)
+
     def _remember(self, definition: dict[str, Any]) -> dict[str, Any]:
-        self._exchange.leases.set_duration(definition["lease_seconds"])
+        self._exchange.refresh(definition)
         return definition
 
     def __enter__(self) -> Self:
@@ -228,7 +260,12 @@ class Session:
         self.release()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Session, (self._transport, self._definition, self._worker)
+        return Session, (
+            self._transport,
+            self._exchange.membership.definition,
+            self._worker,
+            self._unseeded,
+        )
 
     def __repr__(self) -> str:
         return f"<asktell.Session {self.name!r} at {self._transport.wire.address}>"

@@ -1,7 +1,6 @@
 """The user's objective, wrapped so that it runs anywhere and always comes to a result."""
 
 import pickle
-import traceback
 from collections.abc import Callable
 from functools import cached_property
 from typing import Any
@@ -26,23 +25,25 @@ class Task:
         except ObjectiveError:
             raise
         except (Exception, SystemExit) as error:
-            return entry(trial.id, Result(error=_describe(error)))
+            users_frames = error.__traceback__ and error.__traceback__.tb_next
+            return entry(trial._key, Result(error=error.with_traceback(users_frames)))
         try:
             return self._complete_entry(trial, outcome)
         except TypeError as error:
-            return entry(trial.id, Result(error=str(error)))
+            return entry(trial._key, Result(error=str(error)))
 
     def _complete_entry(self, trial: Trial, outcome: Outcome) -> Entry:
         """Names what a result lacks, so that a run in which it always does so can stop."""
-        fields = entry(trial.id, as_result(outcome, self._goals), trial._observed())
+        result = entry(trial._key, as_result(outcome, self._goals), trial._observed())
+        fields = result.fields
         if "error" in fields or "skip" in fields:
-            return fields
+            return result
         missing = [goal for goal in self._goals if goal not in fields.get("metrics", ())]
         if missing:
             fields["error"] = f"the result lacks the metric {missing[0]!r}, which has a goal"
         elif not self._goals and fields.get("value") is None:
             fields["error"] = 'the result has no "value", which a session without goals needs'
-        return fields
+        return result
 
     @cached_property
     def pickled(self) -> bytes:
@@ -79,13 +80,3 @@ class ShippedTask:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return ShippedTask, (self._pickled,)
-
-
-def _describe(error: BaseException) -> str:
-    """The error first, for lists that show one line; then the user's frames, innermost first."""
-    lines = ["".join(traceback.format_exception_only(error)).rstrip()]
-    for frame in traceback.extract_tb(error.__traceback__)[:0:-1]:
-        lines.append(f"  at {frame.filename}:{frame.lineno} in {frame.name}")
-    if error.__cause__:
-        lines.append(f"caused by {error.__cause__!r}")
-    return "\n".join(lines)

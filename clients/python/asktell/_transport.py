@@ -6,7 +6,7 @@ import random
 import shutil
 import tempfile
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack
 from typing import IO, Any
 from urllib.parse import quote, urlencode
@@ -43,6 +43,13 @@ def new_key() -> str:
     return os.urandom(16).hex()
 
 
+def is_outage(error: BaseException) -> bool:
+    """Whether the same request could succeed later."""
+    return isinstance(error, NetworkError) or (
+        isinstance(error, ApiError) and error.status in _TRY_AGAIN
+    )
+
+
 class Transport:
     def __init__(
         self, wire: Wire, token: str | None = None, retry_seconds: float | None = None
@@ -64,15 +71,21 @@ class Transport:
         writes: bool = True,
         key: str | None = None,
         retry_seconds: float | None = None,
+        timeout: float | None = None,
+        on_failure: Callable[[], None] | None = None,
     ) -> Any:
-        """Send JSON and decode the reply. A POST that `writes` gets an idempotency key."""
+        """Send JSON and decode the reply. A POST that `writes` gets an idempotency key.
+
+        `retry_seconds` and `timeout` can shorten the client's. `on_failure` is called after each
+        attempt that is worth repeating.
+        """
         headers = self._headers((key or new_key()) if writes and method == "POST" else None)
         payload = None
         if body is not None:
             payload = _codec.encode(body)
             headers["Content-Type"] = _codec.JSON
-        request = Request(method, _target(path, query), headers, payload)
-        return self._decode(self._send(request, retry_seconds))
+        request = Request(method, _target(path, query), headers, payload, timeout=timeout)
+        return self._decode(self._send(request, retry_seconds, on_failure))
 
     def items(self, path: str, query: Query = None) -> Iterator[Any]:
         """Every item of a list, fetched a page at a time."""
@@ -119,7 +132,12 @@ class Transport:
             headers["Idempotency-Key"] = key
         return headers
 
-    def _send(self, request: Request, retry_seconds: float | None = None) -> Response:
+    def _send(
+        self,
+        request: Request,
+        retry_seconds: float | None = None,
+        on_failure: Callable[[], None] | None = None,
+    ) -> Response:
         outage = None
         while True:
             try:
@@ -136,7 +154,9 @@ class Transport:
                 if response.status not in _TRY_AGAIN:
                     raise failure
                 asked_pause = _retry_after(response)
-            outage = outage or _Outage(self._patience(retry_seconds))
+            if on_failure:
+                on_failure()
+            outage = outage or _Outage(self.patience(retry_seconds))
             outage.pause(failure, asked_pause)
 
     def _attempt(self, request: Request) -> Response:
@@ -149,10 +169,10 @@ class Transport:
         self._has_answered = True
         return response
 
-    def _patience(self, for_this_request: float | None) -> float:
-        for seconds in (for_this_request, self._retry_seconds):
-            if seconds is not None:
-                return seconds
+    def patience(self, for_this_request: float | None) -> float:
+        """The seconds for which a request is repeated."""
+        if given := [each for each in (for_this_request, self._retry_seconds) if each is not None]:
+            return min(given)
         return _OUTAGE_SECONDS if self._has_answered else _FIRST_CONTACT_SECONDS
 
     def _decode(self, response: Response) -> Any:

@@ -1,24 +1,36 @@
 """What a session hands out, and what it recommends."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from asktell._errors import AskTellError
-from asktell._policy import Specs, networks
+from asktell._optional import optional_imports
 
 if TYPE_CHECKING:
     from asktell._policy.network import Network
 
 
+class TrialKey(NamedTuple):
+    """Which trial a result is for. An id alone does not say: after a restore, ids repeat."""
+
+    session_uid: str
+    id: int
+    ticket: str | None  # None for a bare id that another process asked for
+
+
 @dataclass(frozen=True, eq=False, kw_only=True)
 class _WithPolicies:
     params: dict[str, Any]
-    _specs: Specs = field(default_factory=dict, repr=False, compare=False)
+    _specs: Mapping[str, Mapping[str, Any]] = field(default_factory=dict, repr=False, compare=False)
 
     @cached_property
     def policies(self) -> dict[str, "Network"]:
         """Each `policy` parameter by its name, ready to act. Needs NumPy."""
+        with optional_imports():
+            from asktell._policy.network import networks
+
         return networks(self._specs, self.params, getattr(self, "seed", None))
 
     @property
@@ -39,6 +51,12 @@ class Trial(_WithPolicies):
     """For the simulation's own dice, so that the trial can be replayed."""
     generation: int
     session_uid: str = field(repr=False)
+    ticket: str | None = field(default=None, repr=False)
+    """Goes back with the result, so that it is never recorded against other parameters."""
+
+    @property
+    def _key(self) -> TrialKey:
+        return TrialKey(self.session_uid, self.id, self.ticket)
 
     def _observed(self) -> dict[str, Any]:
         """Statistics of what its policies have seen so far."""

@@ -1,5 +1,6 @@
 """One attempt at one request. `HttpWire` crosses a network; `_asgi.AsgiWire` does not."""
 
+import io
 import os
 import re
 from collections.abc import Mapping
@@ -13,6 +14,8 @@ from asktell._errors import AskTellError, NetworkError
 CHUNK_BYTES = 2**18
 _CONNECT_SECONDS = 10.0
 _KEPT_CONNECTIONS = 32
+# A socket's timeout bounds each whole write, so a slow link needs small ones.
+_WRITE_BYTES = 2**14
 
 
 class Request(NamedTuple):
@@ -21,6 +24,7 @@ class Request(NamedTuple):
     headers: dict[str, str]
     body: bytes | IO[bytes] | None = None
     sink: IO[bytes] | None = None  # takes the body of a successful reply, piece by piece
+    timeout: float | None = None  # can shorten the wire's
 
 
 class Response(NamedTuple):
@@ -50,13 +54,11 @@ class HttpWire:
     def _open_pool(self) -> None:
         self._pool = urllib3.connection_from_url(
             self.address,
-            timeout=urllib3.Timeout(
-                connect=min(_CONNECT_SECONDS, self._timeout), read=self._timeout
-            ),
             retries=False,
             maxsize=_KEPT_CONNECTIONS,
-            blocksize=CHUNK_BYTES,
+            blocksize=_WRITE_BYTES,
         )
+        self._pool.ConnectionCls = _quick_to_connect(self._pool.ConnectionCls)
         self._process = os.getpid()
 
     def send(self, request: Request) -> Response:
@@ -70,11 +72,16 @@ class HttpWire:
             raise NetworkError(_root_cause(error)) from None
 
     def _exchange(self, request: Request) -> Response:
+        body, headers = request.body, request.headers
+        if isinstance(body, bytes) and len(body) > _WRITE_BYTES:
+            headers = {**headers, "Content-Length": str(len(body))}
+            body = io.BytesIO(body)
         reply = self._pool.urlopen(
             request.method,
             self._prefix + request.target,
-            body=request.body,
-            headers=request.headers,
+            body=body,
+            headers=headers,
+            timeout=min(request.timeout or self._timeout, self._timeout),
             redirect=False,  # a redirect could lead the token to another host
             assert_same_host=False,
             preload_content=request.sink is None,
@@ -93,6 +100,23 @@ class HttpWire:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return HttpWire, (self.address, self._timeout)
+
+
+def _quick_to_connect(connection_class: Any) -> Any:
+    """urllib3's own connect timeout stays in force while it sends, and would cut long uploads."""
+
+    class Connection(connection_class):
+        timeout: float
+
+        def connect(self) -> None:
+            silence, self.timeout = self.timeout, min(self.timeout, _CONNECT_SECONDS)
+            try:
+                super().connect()
+            finally:
+                self.timeout = silence
+            self.sock.settimeout(silence)
+
+    return Connection
 
 
 def _checked_url(url: str) -> str:

@@ -6,8 +6,8 @@ import numpy as np
 from numpy import float32, uint32
 from numpy.typing import NDArray
 
-Array = NDArray[Any]
-Words = TypeVar("Words", int, Array)  # of 32 bits
+Tensor = NDArray[Any]
+Words = TypeVar("Words", int, Tensor)  # of 32 bits
 
 LEAST_NOISE = 1e-8
 
@@ -22,7 +22,7 @@ def child_seed(seed: int, index: int) -> int:
     return _hash(_states(index % 2**32, seed, _BITS))
 
 
-def add_noise(means: Array, seed: int, noise: float, masked: bool) -> Array:
+def add_noise(means: Tensor, seed: int, noise: float, masked: bool) -> Tensor:
     states = _states(_count(means.shape), seed, _MASKED_NORMAL if masked else _NORMAL)
     radius = np.sqrt(-2 * np.log(np.maximum(_unit(states ^ 0x4855E88F), 1e-8)))
     gaussians = radius * np.cos(2 * np.pi * _unit(states ^ 0x0EEDB850))
@@ -30,21 +30,21 @@ def add_noise(means: Array, seed: int, noise: float, masked: bool) -> Array:
         return means + float32(noise) * gaussians.astype(float32)
 
 
-def toss(logits: Array, seed: int, noise: float, masked: bool) -> Array:
+def toss(logits: Tensor, seed: int, noise: float, masked: bool) -> Tensor:
     with np.errstate(over="ignore"):
         odds = np.exp(-np.abs(logits / float32(noise)))
     chances = np.where(logits > 0, float32(1), odds) / (1 + odds)
     return chances > _uniform(logits.shape, seed, _MASKED_BERNOULLI if masked else _BERNOULLI)
 
 
-def choose(logits: Array, seed: int, noise: float) -> Array:
+def choose(logits: Tensor, seed: int, noise: float) -> Tensor:
     gaps = logits.astype(np.float64) - logits.max(axis=-1, keepdims=True)
     running = np.exp(gaps / noise).cumsum(axis=-1)
     targets = _uniform((*logits.shape[:-1], 1), seed, _CATEGORICAL) * running[..., -1:]
     return (running <= targets).sum(axis=-1)
 
 
-def _count(shape: tuple[int, ...]) -> Array:
+def _count(shape: tuple[int, ...]) -> Tensor:
     return np.arange(np.prod(shape), dtype=uint32).reshape(shape)
 
 
@@ -59,9 +59,9 @@ def _hash(words: Words) -> Words:
     return words ^ (words >> 16)
 
 
-def _unit(states: Array) -> Array:
+def _unit(states: Tensor) -> Tensor:
     return (_hash(states ^ 0x1C89A74A) >> 9) / 2**23
 
 
-def _uniform(shape: tuple[int, ...], seed: int, stream: tuple[int, int]) -> Array:
+def _uniform(shape: tuple[int, ...], seed: int, stream: tuple[int, int]) -> Tensor:
     return _unit(_states(_count(shape), seed, stream) ^ 0x72404541)

@@ -7,17 +7,17 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from asktell._policy import dice
-from asktell._policy.dice import Array
+from asktell._policy.dice import Tensor
 
 
 class Head(NamedTuple):
     name: str
     type: str
     columns: slice
-    low: Array  # (size,) unused unless continuous
-    high: Array
+    low: Tensor  # (size,) unused unless continuous
+    high: Tensor
 
-    def act(self, outputs: Array, seed: int, noise: float, mask: Any, masked_values: Any) -> Any:
+    def act(self, outputs: Tensor, seed: int, noise: float, mask: Any, masked_values: Any) -> Any:
         outputs, noisy = outputs[..., self.columns], noise >= dice.LEAST_NOISE
         if mask is not None:
             mask = self._spread(mask, outputs, bool, "masks")
@@ -46,8 +46,8 @@ class Head(NamedTuple):
             fields |= {"low": self.low.tolist(), "high": self.high.tolist()}
         return fields
 
-    def _spread(self, given: Any, outputs: Array, dtype: DTypeLike, field: str) -> Array:
-        array: Array = np.asarray(given, dtype)
+    def _spread(self, given: Any, outputs: Tensor, dtype: DTypeLike, field: str) -> Tensor:
+        array: Tensor = np.asarray(given, dtype)
         if array.shape not in ((), outputs.shape[-1:], outputs.shape):
             raise ValueError(f"{field}.{self.name} has shape {array.shape}, not {outputs.shape}")
         return np.broadcast_to(array, outputs.shape)

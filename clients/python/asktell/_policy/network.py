@@ -8,10 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from asktell._policy import optional_imports
-from asktell._policy.dice import LEAST_NOISE, Array, child_seed
-from asktell._policy.heads import heads_of
+from asktell._optional import optional_imports
+from asktell._policy import json_file
+from asktell._policy.dice import LEAST_NOISE, Tensor, child_seed
 from asktell._policy.tally import Tally
+from asktell._policy.weights import Weights
 
 _LARGEST_OUTPUT = float(np.finfo(np.float32).max)
 _NONE: Mapping[str, Any] = {}
@@ -20,18 +21,13 @@ _NONE: Mapping[str, Any] = {}
 class Network:
     """What `trial.policy` is. It gives the same actions as the server's `/act`."""
 
-    def __init__(
-        self, spec: Mapping[str, Any], value: Mapping[str, Any], seed: int | None = None
-    ) -> None:
-        """With a `seed` it is a trial's: its noise can be replayed, and it tallies what it sees."""
-        self._discrete = isinstance(spec["observations"], Mapping)
-        self._inputs = spec["observations"]["discrete"] if self._discrete else spec["observations"]
-        self._layers = _checked_layers(value["layers"], self._inputs)
-        self._heads = heads_of(spec["actions"], len(self._layers[-1][1]))
+    def __init__(self, weights: Weights, seed: int | None = None, *, tallies: bool = False) -> None:
+        """With a `seed` its noise can be replayed. If it `tallies`, it sums up what it sees."""
+        self._weights = weights
+        self._inputs, self._discrete, self._layers, self._heads = weights
         self._seed = secrets.randbits(32) if seed is None else seed
         self._noisy_steps = 0
-        tallies = seed is not None and spec["normalize"] and not self._discrete
-        self._tally = Tally(self._inputs) if tallies else None
+        self._tally = Tally(self._inputs) if tallies and not self._discrete else None
 
     def act(
         self,
@@ -65,9 +61,7 @@ class Network:
 
     def save_json(self, path: str | os.PathLike[str]) -> None:
         """Write the weights and the actions, for a game's own code or for `load_policy`."""
-        from asktell._policy import json_file
-
-        json_file.save(self, path)
+        json_file.save(self._weights, path)
 
     def save_onnx(self, path: str | os.PathLike[str], *, masks: Collection[str] = ()) -> None:
         """Write a model of the deterministic actions; those in `masks` get an input NAME/mask."""
@@ -76,9 +70,9 @@ class Network:
 
         masked = [masks] if isinstance(masks, str) else masks
         self._check_names(*masked)
-        onnx_file.save(self, path, masked)
+        onnx_file.save(self._weights, path, masked)
 
-    def _checked(self, observations: Any) -> Array:
+    def _checked(self, observations: Any) -> Tensor:
         if self._discrete:
             seen = np.asarray(observations)
             whole = seen.dtype.kind in "iuf" and seen.ndim <= 1 and (seen % 1 == 0).all()
@@ -92,7 +86,7 @@ class Network:
             raise ValueError(f"an observation has {self._inputs} numbers; got shape {seen.shape}")
         return seen
 
-    def _outputs(self, seen: Array) -> Array:
+    def _outputs(self, seen: Tensor) -> Tensor:
         (weights, bias), *others = self._layers
         signal = (weights[seen] if self._discrete else seen.dot(weights)) + bias
         for weights, bias in others:
@@ -128,16 +122,16 @@ def check_noise(noise: float) -> None:
         raise ValueError(f"noise must be from 0 to 1e30, not {noise}")
 
 
-def _checked_layers(given: Any, inputs: int) -> list[tuple[Array, Array]]:
-    layers = []
-    for index, layer in enumerate(given):
-        weights, bias = np.array(layer["weights"], np.float64), np.array(layer["bias"], np.float64)
-        if bias.ndim != 1 or weights.shape != (inputs, len(bias)):
-            raise ValueError(f"layers[{index}].weights needs {inputs} rows as long as its bias")
-        if not (np.isfinite(weights).all() and np.isfinite(bias).all()):
-            raise ValueError(f"layers[{index}] must hold only finite numbers")
-        layers.append((weights, bias))
-        inputs = len(bias)
-    if not layers:
-        raise ValueError("layers is empty")
-    return layers
+def networks(
+    specs: Mapping[str, Mapping[str, Any]], params: Mapping[str, Any], seed: int | None
+) -> dict[str, Network]:
+    """A network for each policy in `params`. Only a trial's have a `seed`, and they tally."""
+    return {
+        name: Network(
+            Weights.checked(specs[name], params[name]["layers"]),
+            None if seed is None else child_seed(seed, index),
+            tallies=seed is not None and specs[name]["normalize"],
+        )
+        for index, name in enumerate(sorted(specs))
+        if name in params
+    }

@@ -9,7 +9,7 @@ import numpy as np
 from onnx import TensorProto, helper, numpy_helper
 
 from asktell._policy.heads import Head
-from asktell._policy.network import Network
+from asktell._policy.weights import Weights
 
 _OPSET, _IR_VERSION = 13, 7
 _AGENTS = "agents"
@@ -43,10 +43,10 @@ class _Graph:
         return name
 
 
-def save(network: Network, path: str | os.PathLike[str], masked: Collection[str]) -> None:
+def save(policy: Weights, path: str | os.PathLike[str], masked: Collection[str]) -> None:
     graph = _Graph()
-    outputs = _add_layers(graph, network)
-    for head in network._heads:
+    outputs = _add_layers(graph, policy)
+    for head in policy.heads:
         _add_head(graph, outputs, head, head.name in masked)
     model = helper.make_model(
         helper.make_graph(graph.nodes, "policy", graph.inputs, graph.outputs, graph.constants),
@@ -57,14 +57,14 @@ def save(network: Network, path: str | os.PathLike[str], masked: Collection[str]
     Path(path).write_bytes(model.SerializeToString())
 
 
-def _add_layers(graph: _Graph, network: Network) -> str:
-    taken = any(head.name == "observations" for head in network._heads)
+def _add_layers(graph: _Graph, policy: Weights) -> str:
+    taken = any(head.name == "observations" for head in policy.heads)
     name = "observations/input" if taken else "observations"
-    (weights, bias), *others = [tuple(map(graph.constant, layer)) for layer in network._layers]
-    if network._discrete:
+    (weights, bias), *others = [tuple(map(graph.constant, layer)) for layer in policy.layers]
+    if policy.discrete:
         signal = graph.apply("Gather", weights, graph.input(name, TensorProto.INT64))
     else:
-        seen = graph.input(name, TensorProto.FLOAT, network._inputs)
+        seen = graph.input(name, TensorProto.FLOAT, policy.inputs)
         signal = graph.apply("MatMul", seen, weights)
     signal = graph.apply("Add", signal, bias)
     for weights, bias in others:

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from asktell._policy.dice import Array
+from asktell._policy.dice import Tensor
 
 # Observations wait in a list, which costs far less than arithmetic at every step.
 _WAITING_NUMBERS = 50_000
@@ -12,12 +12,12 @@ _WAITING_NUMBERS = 50_000
 
 class Tally:
     def __init__(self, inputs: int) -> None:
-        self._waiting: list[Array] = []
+        self._waiting: list[Tensor] = []
         self._numbers = 0
         self._count = 0
         self._mean, self._variance = np.zeros((2, inputs))
 
-    def add(self, observations: Array) -> None:
+    def add(self, observations: Tensor) -> None:
         """One row or several, which nobody may change afterwards."""
         self._waiting.append(observations.reshape(-1))
         self._numbers += observations.size

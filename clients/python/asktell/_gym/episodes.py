@@ -11,8 +11,8 @@ import gymnasium
 import numpy as np
 from gymnasium.envs.registration import EnvSpec
 
+from asktell._gym.spaces import ACTION, controls_of, senses_of
 from asktell._policy.network import Network, check_noise
-from asktell._policy.spaces import ACTION, controls_of, senses_of
 from asktell._trial import Trial
 
 Environment = gymnasium.Env[Any, Any]
@@ -34,15 +34,14 @@ def play(
     noise: float,
 ) -> float:
     if not isinstance(environment, gymnasium.Env):
-        with contextlib.closing(_make(environment)) as made:
+        with contextlib.closing(_make(environment, max_steps)) as made:
             return play(made, policy, seed, max_steps=max_steps, noise=noise)
     _check(max_steps, noise)
     senses = senses_of(environment.observation_space)
     controls = controls_of(environment.action_space)
     maskable = isinstance(environment.action_space, gymnasium.spaces.Discrete)
-    own_limit = environment.spec.max_episode_steps if environment.spec else None
     total, (seen, info) = 0.0, environment.reset(seed=seed)
-    for _ in range(max_steps or own_limit or _DEFAULT_STEPS):
+    for _ in range(_step_limit(environment, max_steps)):
         allowed = info.get("action_mask") if maskable else None
         masks = {} if allowed is None else {ACTION: np.logical_not(allowed)}
         actions = policy.act(senses.encode(seen), noise=noise, masks=masks)
@@ -63,6 +62,7 @@ class Episodes:
         self.is_single = isinstance(source, gymnasium.Env)
         self.name = None
         with self._borrowed() as environment:
+            _step_limit(environment, max_steps)  # refuse before there is a session
             self.fitting: dict[str, Any] = {
                 "observations": senses_of(environment.observation_space).spec,
                 "actions": controls_of(environment.action_space).spec,
@@ -90,7 +90,7 @@ class Episodes:
         try:
             environment = _idle.get(self._key, []).pop()
         except IndexError:
-            environment = _make(self._source)
+            environment = _make(self._source, self._max_steps)
         try:
             yield environment
         except BaseException:
@@ -105,9 +105,19 @@ def _check(max_steps: int | None, noise: float) -> None:
     check_noise(noise)
 
 
-def _make(source: Source) -> Environment:
+def _step_limit(environment: Environment, max_steps: int | None) -> int:
+    own_limit = environment.spec.max_episode_steps if environment.spec else None
+    if max_steps and own_limit and max_steps > own_limit:
+        raise ValueError(
+            f"max_steps is {max_steps}, and this environment ends its episodes after {own_limit}; "
+            f"give its id, or make it with max_episode_steps={max_steps}"
+        )
+    return max_steps or own_limit or _DEFAULT_STEPS
+
+
+def _make(source: Source, max_steps: int | None) -> Environment:
     if isinstance(source, str | EnvSpec):
-        return gymnasium.make(source)
+        return gymnasium.make(source, max_episode_steps=max_steps)
     made = source() if callable(source) else source
     if not isinstance(made, gymnasium.Env):
         raise TypeError(

@@ -1,0 +1,1 @@
+"""Gymnasium environments as objectives. Imported late, since Gymnasium is optional."""
