@@ -32,6 +32,7 @@ class _File(NamedTuple):
 
 
 @router.get("/")
+@router.head("/")  # for uptime monitors
 def index(request: Request) -> Response:
     return static(request, "index.html")
 

@@ -2,6 +2,7 @@
 import { saveFile } from "./dom.js";
 
 const TOKEN = "asktell-token";
+const UNREACHABLE = "The server cannot be reached.";
 const OVERDUE_MS = 8000;
 const GIVE_UP_MS = 45_000;
 
@@ -33,7 +34,7 @@ export function signOut() {
 
 /** Asks the server what the token may do, once for each sign-in. */
 export async function learnRole() {
-  role ??= "admin";
+  role ??= token() ? (await get("v1/caller")).role : "admin";
 }
 
 /** Whether to offer anything that changes data. The role is known before a page is made. */
@@ -60,9 +61,22 @@ export async function send(method, path, fields = {}, key = newKey()) {
 
 export const remove = (path) => textOf(path, { method: "DELETE" });
 
-export function upload(path, query, file) {
-  const headers = { "Content-Type": "application/octet-stream" };
-  return request(withQuery(path, query), { method: "POST", headers, body: file }, "text").then(JSON.parse);
+/** `onProgress(share)` hears how much has been sent, which `fetch` cannot tell. */
+export function upload(path, query, file, onProgress = () => {}) {
+  return new Promise((resolve, reject) => {
+    const call = new XMLHttpRequest();
+    call.open("POST", withQuery(path, query));
+    call.responseType = "json";
+    call.setRequestHeader("Content-Type", "application/octet-stream");
+    if (token()) call.setRequestHeader("Authorization", `Bearer ${token()}`);
+    call.upload.onprogress = ({ loaded, total }) => onProgress(total ? loaded / total : 1);
+    call.onerror = () => reject(new ApiError(0, UNREACHABLE));
+    call.onload = () => {
+      if (call.status < 300) resolve(call.response);
+      else reject(new ApiError(call.status, explain(call.status, call.response?.detail)));
+    };
+    call.send(file);
+  });
 }
 
 /** A plain link could not carry the token. */
@@ -71,7 +85,9 @@ export async function download(path, name) {
 }
 
 function withQuery(path, query) {
-  const given = Object.entries(query).filter(([, value]) => value || value === 0);
+  const given = Object.entries(query)
+    .flatMap(([name, values]) => [values].flat().map((value) => [name, value]))
+    .filter(([, value]) => value || value === 0);
   return given.length ? `${path}?${new URLSearchParams(given)}` : path;
 }
 
@@ -87,7 +103,7 @@ async function textOf(path, options = {}) {
 
 async function request(path, { headers = {}, ...options }, kind) {
   const lost = ({ name }) => {
-    throw new ApiError(0, name === "TimeoutError" ? "The server is not answering." : "The server cannot be reached.");
+    throw new ApiError(0, name === "TimeoutError" ? "The server is not answering." : UNREACHABLE);
   };
   if (token()) headers.Authorization = `Bearer ${token()}`;
   const response = await fetch(path, { ...options, headers }).catch(lost);
