@@ -1,0 +1,1 @@
+"""What `asktell.optuna.Sampler` is made of."""
