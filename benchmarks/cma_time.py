@@ -11,7 +11,8 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from asktell_service import optimizers
-from asktell_service.optimizers.protocol import Problem, Results
+from asktell_service.optimizers.protocol import Budget, Pending, Problem, Results
+from asktell_service.optimizers.scores import Scores
 from asktell_service.optimizers.state import State
 from benchmarks.harness import machine, print_table
 from testbed import pycma
@@ -35,14 +36,16 @@ def ours(size: int, count: int | None = None, **given: object) -> Step:
     options = optimizers.resolve_options("cma", given, space, problem)
     search = optimizers.build("cma", options, space, problem)
     search.start(state)
+    nobody, budget = Pending(0, np.empty((0, size))), Budget(0, None)
 
     def step() -> float:
         started = time.perf_counter()
-        points, tags, _ = search.ask(state, count or search.wanted(state, 0), 0)
+        points, tags, _ = search.ask(state, count or search.wanted(state, 0), nobody, budget)
         asking = time.perf_counter() - started
-        results = Results(points, tags, losses(2 * points), np.zeros(len(points)))
+        none = np.empty((len(points), 0))
+        scores = Scores(losses(2 * points)[:, None], np.zeros(len(points)), none, none)
         started = time.perf_counter()
-        search.tell(state, results, 0)
+        search.tell(state, Results(points, tags, scores), nobody)
         return asking + time.perf_counter() - started
 
     return step

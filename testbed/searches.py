@@ -4,14 +4,20 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+import orjson
 from pydantic import TypeAdapter
 
-from asktell_service.optimizers import resolve_options
-from asktell_service.optimizers.protocol import Problem, Results
+from asktell_service.limits import Limits
+from asktell_service.optimizers.protocol import Budget, Pending
 from asktell_service.optimizers.state import State
-from asktell_service.search import Budget, Search
+from asktell_service.records import Trial as Record
+from asktell_service.search import Trials
+from asktell_service.sessions.commands.session import shows_pending
+from asktell_service.sessions.definition import Definition
+from asktell_service.sessions.setup import Setup
 from asktell_service.space import Space, SpaceSpec
 
+LIMITS = Limits()
 SPEC = TypeAdapter(SpaceSpec)
 
 
@@ -30,76 +36,83 @@ def box(size, low=-5, high=5, **fields):
 
 class Trial(NamedTuple):
     params: dict
-    point: np.ndarray
+    source: str
     values: np.ndarray
+    point: np.ndarray
     tag: np.ndarray
+    generation: int
     seed: int
 
 
 class Outcome(NamedTuple):
-    """What an objective returns when a bare loss is not enough."""
+    """What an objective returns when a bare loss is not enough. Goals take only `metrics`."""
 
-    loss: float
-    violation: float = 0.0
+    loss: float = math.nan
+    violation: float = 0.0  # stands for one constraint, if there are no `constraints`
     gradient: dict | None = None
+    constraints: list | None = None
+    metrics: dict | None = None
 
 
 class Driver:
-    """With `restore`, every call starts from nothing but the stored bytes."""
+    """`fields` are a session's. With `restore`, every call starts from only the stored bytes."""
 
     def __init__(
-        self, space, algorithm, options=None, *, seed=0, limit=None, restore=False, **problem
+        self, space, algorithm, options=None, *, seed=0, limit=None, restore=False, **fields
     ):
-        self.space = make_space(**space)
-        problem = Problem(seed, **problem)
-        self.options = resolve_options(algorithm, options or {}, self.space, problem)
-        self._build = lambda: Search(self.space, algorithm, self.options, problem)
-        self.search, self.state = self._build(), State()
-        self.limit, self.asked, self.out = limit, 0, 0
+        given = {"space": space, "algorithm": algorithm, "options": options or {}, **fields}
+        self.setup = Setup.resolve(Definition.model_validate({"seed": seed, **given}), LIMITS)
+        self.space, self.options = self.setup.space, self.setup.definition.options
+        self.search, self.state = self.setup.search, State()
+        self.limit, self.asked = limit, 0
+        self.pending = {}  # the trials that are out, by identity
         self.history = []  # (trial, outcome)
         self.stored = {} if restore else None
         self.search.start(self.state)
 
+    @property
+    def out(self):
+        return len(self.pending)
+
+    def wanted(self):
+        return self.search.optimizer.wanted(self.state, self.out)
+
     def ask(self, count=1):
         self._reopen()
         budget = Budget(len(self.history), self.limit)
-        asked = self.search.ask(self.state, self.asked, count, self.out, budget)
-        self.asked += len(asked.seeds)
-        self.out += len(asked.seeds)
-        params = map(self.space.params, asked.values)
-        return list(map(Trial, params, *asked[:3], asked.seeds.tolist()))
+        offers = self.search.ask(self.state, self.asked, count, self._pending(), budget)
+        self.asked += len(offers)
+        trials = [Trial(self.space.params(offer.values), *offer) for offer in offers]
+        self.pending |= {id(trial): trial for trial in trials}
+        return trials
 
-    def tell(self, trials, outcomes, *, late=False):
+    def tell(self, trials, outcomes):
         self._reopen()
-        outcomes = [each if isinstance(each, Outcome) else Outcome(each) for each in outcomes]
+        outcomes = [self._judged(each) for each in outcomes]
         self.history += zip(trials, outcomes, strict=True)
-        self.out -= 0 if late else len(trials)
-        _, points, values, tags, _ = zip(*trials, strict=True)
-        gradients = None
+        scores = self._scores(outcomes)
         if any(each.gradient for each in outcomes):
-            told = [each.gradient or {} for each in outcomes]
-            gradients = np.array(list(map(self.space.gradient, points, told)))
-        results = Results(np.array(points), np.array(tags), *_columns(outcomes), gradients)
-        self.search.tell(self.state, np.array(values), results, self.out)
+            told = zip(trials, outcomes, strict=True)
+            gradients = [self.space.gradient(t.point, o.gradient or {}) for t, o in told]
+            scores = scores._replace(gradients=np.array(gradients))
+        self.search.tell(self.state, self._take_back(trials), scores, self._pending())
 
     def release(self, trials):
         self._reopen()
-        self.out -= len(trials)
-        _, _, values, tags, _ = zip(*trials, strict=True)
-        self.search.release(self.state, np.array(values), np.array(tags))
+        self.search.release(self.state, self._take_back(trials))
 
-    def learn(self, params, losses):
+    def learn(self, params, outcomes):
         values = np.array([self.space.parse(each) for each in params])
-        self.search.learn(self.state, values, *_columns([Outcome(loss) for loss in losses]))
+        self.search.learn(self.state, values, self._scores(map(self._judged, outcomes)))
 
     def queue(self, params):
-        self.search.queue(self.state, np.array([self.space.parse(each) for each in params]))
+        self.search.queue.append(self.state, np.array([self.space.parse(each) for each in params]))
 
     def run(self, objective, trials, *, count=None, target=-math.inf):
         """Evaluate `count` at a time, or a generation; stop early at a feasible `target`."""
         end = len(self.history) + trials
         while len(self.history) < end:
-            wanted = count or self.search.wanted(self.state, self.out)
+            wanted = count or self.wanted()
             batch = self.ask(min(wanted, end - len(self.history)))
             if not batch:
                 break
@@ -110,8 +123,8 @@ class Driver:
 
     def inherit(self, parent):
         values = np.array([trial.values for trial, _ in parent.history])
-        outcomes = _columns([outcome for _, outcome in parent.history])
-        self.search.inherit(self.state, parent.search, parent.state, values, *outcomes)
+        scores = self._scores(self._judged(outcome) for _, outcome in parent.history)
+        self.search.inherit(self.state, parent.search, parent.state, values, scores)
         return self
 
     @property
@@ -126,7 +139,7 @@ class Driver:
 
     @property
     def progress(self):
-        return self.search.progress(self.state)
+        return self.search.optimizer.progress(self.state)
 
     def recommend(self):
         recommendation = self.search.recommend(self.state)
@@ -136,10 +149,48 @@ class Driver:
         if self.stored is not None:
             merged = self.stored | self.state.changes()
             self.stored = {key: data for key, data in merged.items() if data is not None}
-            self.search, self.state = self._build(), State(self.stored)
+            self.search = Setup.from_json(*self.setup.to_json()).search
+            self.state = State(self.stored)
+
+    def _pending(self):
+        shown = self.pending.values() if shows_pending(self.setup, self.out) else ()
+        points = np.array([trial.point for trial in shown]).reshape(len(shown), self.space.size)
+        return Pending(self.out, points)
+
+    def _take_back(self, trials):
+        for trial in trials:
+            self.pending.pop(id(trial), None)
+        _, sources, *arrays, _, _ = zip(*trials, strict=True)
+        return Trials(sources, *map(np.array, arrays))
+
+    def _judged(self, outcome):
+        """With its loss and violation worked out, as a session would."""
+        if not isinstance(outcome, Outcome):
+            return Outcome(outcome)
+        if outcome.constraints is not None:
+            outcome = outcome._replace(violation=sum(max(c, 0.0) for c in outcome.constraints))
+        if outcome.metrics is not None:
+            outcome = outcome._replace(
+                loss=self.setup.objective.value(outcome.loss, outcome.metrics)
+            )
+        return outcome
+
+    def _scores(self, outcomes):
+        return self.setup.objective.scores([_record(outcome) for outcome in outcomes])
 
 
-def _columns(outcomes):
-    """Losses, with inf for whatever is not finite, and violations."""
-    losses, violations = np.array([outcome[:2] for outcome in outcomes], float).T.copy()
-    return np.where(np.isfinite(losses), losses, np.inf), violations
+def _record(outcome):
+    loss, violation, _, constraints, metrics = outcome
+    if not math.isfinite(loss):
+        return Record(0, "failed", 0.0, "")
+    if constraints is None and violation:
+        constraints = [violation]
+    record = Record(
+        0, "complete", 0.0, "", value=loss, loss=float(loss), violation=float(violation)
+    )
+    record.constraints, record.metrics = _json(constraints), _json(metrics)
+    return record
+
+
+def _json(numbers):
+    return None if numbers is None else orjson.dumps(numbers, option=orjson.OPT_SERIALIZE_NUMPY)

@@ -1,8 +1,7 @@
-"""Queues that each run in order, side by side on a few threads."""
+"""Queues that each run in order, side by side."""
 
 import threading
-from collections import deque
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, Generic, TypeVar
 
@@ -10,57 +9,62 @@ from asktell_service.errors import Unavailable
 
 Work = TypeVar("Work")
 
+_MOST_AT_ONCE = 256
+
 
 class Lanes(Generic[Work]):
-    """A waiting item holds no thread, so one busy lane cannot starve the others.
+    """A lane has one thread while it has work, so a slow lane holds up no other.
 
-    `serve` gets an iterator over a lane's waiting items. It takes as many as it likes and
-    settles their futures; the lane then goes to the back of the line.
+    `serve` gets a lane's name and its waiting items, and answers as many as it likes from the
+    first on, each with a result or an exception. If it raises, that answers them all.
     """
 
     def __init__(
-        self, name: str, threads: int, serve: Callable[[Iterator[tuple[Work, Future[Any]]]], None]
+        self, name: str, threads: int, serve: Callable[[str, Sequence[Work]], Sequence[Any]]
     ) -> None:
         self._serve = serve
         self._threads = ThreadPoolExecutor(threads, thread_name_prefix=name)
-        self._waiting: dict[Hashable, deque[tuple[Work, Future[Any]]]] = {}
-        self._changed = threading.Condition(threading.Lock())
+        self._waiting: dict[str, list[tuple[Work, Future[Any]]]] = {}
+        self._lock = threading.Lock()
         self._closed = False
 
-    def submit(self, lane: Hashable, work: Work) -> Future[Any]:
+    def submit(self, lane: str, work: Work) -> Future[Any]:
         future: Future[Any] = Future()
-        with self._changed:
+        future.set_running_or_notify_cancel()
+        with self._lock:
             if self._closed:
                 raise Unavailable("the server is stopping")
             if lane not in self._waiting:
-                self._threads.submit(self._take_turn, lane)
-                self._waiting[lane] = deque()
+                self._threads.submit(self._run, lane)
+                self._waiting[lane] = []
             self._waiting[lane].append((work, future))
         return future
 
     def close(self) -> None:
         """Refuse new items, and finish those that wait."""
-        with self._changed:
+        with self._lock:
             self._closed = True
-            self._changed.wait_for(lambda: not self._waiting)
         self._threads.shutdown()
 
-    def _take_turn(self, lane: Hashable) -> None:
-        with self._changed:
-            queue = self._waiting[lane]
-        try:
-            self._serve(_drain(queue))
-        finally:
-            with self._changed:
-                if queue:
-                    self._threads.submit(self._take_turn, lane)
+    def _run(self, lane: str) -> None:
+        answered: list[Any] = []
+        while waiting := self._next(lane, len(answered)):
+            try:
+                answered = list(self._serve(lane, [work for work, _ in waiting]))
+            except BaseException as error:
+                if isinstance(error, Unavailable):  # each would wait out the same outage in turn
+                    waiting = self._waiting[lane].copy()
+                answered = [error] * len(waiting)
+            for (_, future), answer in zip(waiting, answered, strict=False):
+                if isinstance(answer, BaseException):
+                    future.set_exception(answer)
                 else:
-                    del self._waiting[lane]
-                    self._changed.notify_all()
+                    future.set_result(answer)
 
-
-def _drain(queue: deque[tuple[Work, Future[Any]]]) -> Iterator[tuple[Work, Future[Any]]]:
-    while queue:
-        work, future = queue.popleft()
-        if future.set_running_or_notify_cancel():
-            yield work, future
+    def _next(self, lane: str, answered: int) -> list[tuple[Work, Future[Any]]]:
+        with self._lock:
+            queue = self._waiting[lane]
+            del queue[:answered]
+            if not queue:
+                del self._waiting[lane]
+            return queue[:_MOST_AT_ONCE]

@@ -9,7 +9,7 @@ MIB = 2**20
 class Limits(BaseSettings):
     """Each is set by an environment variable: `count` by ASKTELL_MAX_COUNT, and so on."""
 
-    model_config = SettingsConfigDict(env_prefix="ASKTELL_MAX_", frozen=True)
+    model_config = SettingsConfigDict(env_prefix="ASKTELL_MAX_", env_ignore_empty=True, frozen=True)
 
     body_bytes: PositiveInt = 16 * MIB
     nesting: PositiveInt = 16
@@ -24,7 +24,7 @@ class Limits(BaseSettings):
     reply_numbers: PositiveInt = 20_000_000
     imported_trials: PositiveInt = 100_000
     metrics: PositiveInt = 200
-    kept_vector_bytes: PositiveInt = 256 * MIB
+    kept_vector_bytes: PositiveInt | None = None
     idempotency_seconds: PositiveInt = 24 * 3600
 
     dataset_bytes: PositiveInt = 4096 * MIB

@@ -5,7 +5,7 @@ import pytest
 
 from asktell_service import insights
 from asktell_service.limits import Limits
-from asktell_service.sessions.service import Sessions
+from asktell_service.sessions.engine import Engine
 from asktell_service.store.migrate import open_database
 from asktell_service.store.prepared import driver
 from testbed.histories import History
@@ -65,13 +65,13 @@ def database_steps(server, name):
     """How many instructions SQLite runs for everything that the dashboard reads here."""
     steps = []
 
-    def look(draft):
-        driver(draft.connection).set_progress_handler(lambda: steps.append(1), 100)
-        insights.progress(draft)
-        insights.insights(draft)
-
-    with contextlib.closing(open_database(server.database_url)) as database:
-        Sessions(database, Limits()).view(name, look)
+    with (
+        contextlib.closing(open_database(server.database_url)) as database,
+        Engine(database, Limits()).read(name) as session,
+    ):
+        driver(session.connection).set_progress_handler(lambda: steps.append(1), 100)
+        insights.progress(session)
+        insights.insights(session)
     return len(steps)
 
 

@@ -39,9 +39,9 @@ def test_a_block_is_orthogonal_and_each_of_its_samples_standard_normal():
 
 
 def test_weights_fall_from_feasible_through_infeasible_to_failed():
-    losses, violations = np.array([np.inf, 0, 5, 7, 1, 6]), np.array([0.0, 2, 0, 0, 1, 0])
+    losses, tiers = np.array([np.inf, 0, 5, 7, 1, 6]), np.array([np.inf, 2, 0, 0, 1, 0])
     weights = np.empty(6)
-    best, median, mass = cma.rank_weights(losses, violations, weights)
+    best, median, mass = cma.rank_weights(losses, tiers, weights)
     raw = np.log(3.5 / np.array([6, 5, 1, 3, 4, 2]))
     expected = raw / np.where(raw > 0, raw[raw > 0].sum(), -raw[raw < 0].sum())
     np.testing.assert_allclose(weights, expected)

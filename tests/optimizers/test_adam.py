@@ -52,7 +52,7 @@ def test_a_half_whose_result_came_after_all_is_not_asked_again():
     driver = Driver(box(3), "adam")
     lost = driver.ask()
     driver.release(lost)
-    tell_bowl(driver, lost, late=True)
+    tell_bowl(driver, lost)
     assert not np.array_equal(driver.ask()[0].values, lost[0].values)
 
 

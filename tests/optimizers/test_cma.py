@@ -155,7 +155,7 @@ def test_results_from_before_a_restart_do_not_steer():
     driver = Driver(box(2), "cma", PLAIN)
     held = driver.ask(3)
     before = run_until(driver, bowl, lambda progress: progress.restarts).recommend()[0]["x"]
-    driver.tell(held * 10, [-1.0 * i for i in range(30)], late=True)
+    driver.tell(held * 10, [-1.0 * i for i in range(30)])
     np.testing.assert_array_equal(driver.recommend()[0]["x"], before)
 
 

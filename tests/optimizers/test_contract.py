@@ -8,12 +8,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from asktell_service.errors import Invalid
-from asktell_service.optimizers import OPTIONS
+from asktell_service.optimizers import ALGORITHMS
 from asktell_service.optimizers.state import decode
 from testbed.searches import Driver, Outcome, box, floats
 
-every = pytest.mark.parametrize("algorithm", sorted(OPTIONS))
-learning = pytest.mark.parametrize("algorithm", sorted(OPTIONS.keys() - {"random"}))
+every = pytest.mark.parametrize("algorithm", sorted(ALGORITHMS))
+learning = pytest.mark.parametrize("algorithm", sorted(ALGORITHMS.keys() - {"random"}))
 
 MIXED = {
     **box(2),
@@ -58,7 +58,7 @@ def run_unruly_fleet(driver, objective, trials, seed=0):
             driver.release(lost[-1:])
         if lost and rng.random() < 0.1:
             late = lost.pop(0)
-            driver.tell([late], [objective(late.params)], late=True)
+            driver.tell([late], [objective(late.params)])
         if done := out[8:]:
             driver.tell(done, [objective(trial.params) for trial in done])
             del out[8:]
@@ -155,7 +155,7 @@ def test_restoring_from_stored_bytes_after_every_call_gives_the_same_trials(algo
 def test_a_request_that_is_rolled_back_leaves_the_state_as_it_was(algorithm):
     driver = run_unruly_fleet(Driver(MIXED, algorithm, noisy=True), mixed, 70)
     cached, before = driver.state, driver.state.changes()
-    driver.state = cached.copy()
+    driver.state = cached.saved()
     run_unruly_fleet(driver, mixed, 150)
     assert cached.changes() == before
 
@@ -176,11 +176,11 @@ def test_results_may_be_fewer_or_more_than_a_population(algorithm, count):
 def test_a_generation_is_the_population_less_what_is_out(algorithm):
     options = {"population": 12} | ({"surrogate": False} if algorithm == "cma" else {})
     driver = Driver(box(4), algorithm, options)
-    assert driver.search.wanted(driver.state, 0) == driver.progress.population == 12
+    assert driver.search.optimizer.wanted(driver.state, 0) == driver.progress.population == 12
     trials = driver.ask(5)
-    assert driver.search.wanted(driver.state, 5) == 7
+    assert driver.search.optimizer.wanted(driver.state, 5) == 7
     trials += driver.ask(7)
-    assert driver.search.wanted(driver.state, 12) == 1
+    assert driver.search.optimizer.wanted(driver.state, 12) == 1
     driver.tell(trials, [bowl(trial.params) for trial in trials])
     assert driver.progress.generation == 1
 

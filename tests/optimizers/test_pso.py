@@ -38,7 +38,7 @@ def test_an_expired_trial_frees_its_particle_and_its_late_result_still_counts():
     driver, trials = swarm_of_three()
     driver.release(trials[:1])
     assert particles(driver.ask()) == [0]
-    driver.tell(trials[:1], [1.0], late=True)
+    driver.tell(trials[:1], [1.0])
     assert particles(driver.ask()) == [3]
     np.testing.assert_array_equal(driver.state.get(Particle, 0).best, trials[0].point)
 
@@ -52,6 +52,6 @@ def test_a_best_is_replaced_only_by_a_strictly_lower_loss():
 
 def test_a_result_rewrites_one_particle_only():
     driver, trials = swarm_of_three()
-    driver.state = driver.state.copy()
+    driver.state = driver.state.saved()
     driver.tell(trials[2:], [1.0])
     assert [key for key in driver.state.changes() if "particle" in key] == ["pso.particle/2"]

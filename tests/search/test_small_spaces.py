@@ -44,7 +44,7 @@ def test_an_expired_combination_is_asked_again(algorithm):
     driver.release([lost])
     (again,) = driver.ask(5)
     assert again.params == lost.params
-    driver.tell([lost], [1.0], late=True)
+    driver.tell([lost], [1.0])
     driver.release([again])
     assert finish_reason(driver) == "exhausted"
 

@@ -17,13 +17,14 @@ from hypothesis.stateful import (
 
 from asktell_service.errors import Conflict
 from asktell_service.limits import Limits
-from asktell_service.sessions import leases, lifecycle, status
-from asktell_service.sessions.ask import ask, with_params
+from asktell_service.sessions import lifecycle
 from asktell_service.sessions.best import best
-from asktell_service.sessions.definition import Definition, Patch
-from asktell_service.sessions.listing import list_trials
-from asktell_service.sessions.service import Change, Sessions
-from asktell_service.sessions.tell import Result, tell
+from asktell_service.sessions.commands.ask import Ask
+from asktell_service.sessions.commands.status import Patch
+from asktell_service.sessions.commands.tell import Result, Tell
+from asktell_service.sessions.definition import Definition
+from asktell_service.sessions.engine import Engine
+from asktell_service.sessions.heartbeats import Heartbeat
 from asktell_service.store.migrate import open_database
 from testbed.sessions import ALGORITHMS, PLANE
 
@@ -36,14 +37,16 @@ class Machine(RuleBasedStateMachine):
         super().__init__()
         self.clock, self.budget, self.paused = 0.0, None, False
         self.status, self.values, self.deadlines = {}, {}, {}
-        database.now = lambda _: self.clock
-        self.database, self.service = database, Sessions(database, Limits())
+        database.now = lambda: self.clock
+        self.database = database
+        self.engine, self.other = Engine(database, Limits()), Engine(database, Limits())
 
     def teardown(self):
-        self.service.close()
+        self.other.close()
+        self.engine.close()
 
-    def change(self, operation, **more):
-        return self.service.submit(Change(self.name, operation, **more)).result()
+    def change(self, command):
+        return self.engine.submit(self.name, command).result()
 
     def expected_status(self):
         is_spent = self.budget is not None and len(self.values) >= self.budget
@@ -53,14 +56,14 @@ class Machine(RuleBasedStateMachine):
     def create(self, algorithm, noisy):
         fields = {"algorithm": algorithm, "noisy": noisy, "lease_seconds": LEASE, "seed": 1}
         given = Definition.model_validate({"space": PLANE, **fields})
-        self.name = lifecycle.create(self.service, given)["session"]["name"]
+        self.name = lifecycle.create(self.engine, given)["session"]["name"]
 
     @rule(count=st.integers(1, 9))
     def ask(self, count):
         out = list(self.status.values()).count("pending")
         left = count if self.budget is None else self.budget - len(self.values) - out
         expected = max(0, min(count, left)) if self.expected_status() == "running" else 0
-        trials = self.change(lambda draft: ask(draft, count, None), present=with_params)["trials"]
+        trials = self.change(Ask(count=count))["trials"]
         first = len(self.status) + 1
         assert [trial["id"] for trial in trials] == list(range(first, first + expected))
         for trial in trials:
@@ -78,9 +81,9 @@ class Machine(RuleBasedStateMachine):
             conflicts |= after.setdefault(trial, stored) != stored
         if conflicts:
             with pytest.raises(Conflict):
-                self.change(lambda draft: tell(draft, results))
+                self.change(Tell(results=results))
             return
-        reply = self.change(lambda draft: tell(draft, results))
+        reply = self.change(Tell(results=results))
         assert reply["accepted"] == len(after) - len(self.values)
         self.values = after
         self.status |= {t: "failed" if v is None else "complete" for t, v in after.items()}
@@ -91,13 +94,12 @@ class Machine(RuleBasedStateMachine):
         trial = index % len(self.status) + 1
         is_out = self.status[trial] == "pending"
         if skip:
-            reply = self.change(lambda draft: tell(draft, [Result(trial=trial, skip=True)]))
+            reply = self.change(Tell(results=[Result(trial=trial, skip=True)]))
             assert reply["accepted"] == is_out
             self.status[trial] = "expired" if is_out else self.status[trial]
         else:
-            assert (
-                self.change(lambda d: leases.heartbeat(d, [trial]))["renewed"] == [trial] * is_out
-            )
+            reply = self.engine.renew(self.name, Heartbeat(trials=[trial])).result()
+            assert reply["renewed"] == [trial] * is_out
             self.deadlines[trial] = self.clock + LEASE
 
     @rule(seconds=st.sampled_from([4, 7, 11]))
@@ -111,18 +113,22 @@ class Machine(RuleBasedStateMachine):
     def patch(self, budget, paused):
         self.budget, self.paused = budget, paused
         changes = Patch(max_trials=budget, status="paused" if paused else "running")
-        self.change(lambda draft: status.patch(draft, changes) or {})
+        self.change(changes)
 
     @rule()
     def restart(self):
-        self.service.close()
-        self.service = Sessions(self.database, Limits())
+        self.engine.close()
+        self.engine = Engine(self.database, Limits())
+
+    @rule()
+    def go_to_another_server(self):
+        self.engine, self.other = self.other, self.engine
 
     @invariant()
     def agrees(self):
-        row, listed, seen = self.service.view(
-            self.name, lambda d: (d.row, list_trials(d, 0, 1000, None, "id"), best(d)["trial"])
-        )
+        with self.engine.read(self.name) as session:
+            row, listed = session.row, session.page(0, 1000, None, "id")
+            seen = best(session)["trial"]
         assert {trial["id"]: trial["status"] for trial in listed} == self.status
         counts = Counter(self.status.values())
         assert all(

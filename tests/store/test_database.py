@@ -22,7 +22,7 @@ def database(database_url):
 def count_up(connection):
     row = sessions.get(connection, "counter", lock=True)
     row.complete += 2**31
-    sessions.save(connection, row)
+    sessions.save(connection, row, row.version, 0.0)
 
 
 def count(database):
@@ -56,7 +56,7 @@ def test_a_statement_that_fails_is_never_acknowledged(database):
     def record_twice(connection):
         count_up(connection)
         for _ in range(2):
-            replays.record(connection, replays.Replay(b"key", b""), {}, 0)
+            replays.record(connection, {replays.Replay(b"key", b""): {}}, 0)
 
     with pytest.raises(Exception, match=r"(?i)unique"):
         database.write(record_twice)
@@ -71,7 +71,7 @@ def test_values_come_back_as_they_were_written(database):
         row = sessions.get(connection, "counter", lock=True)
         row.version, row.target, row.best_value = -(2**63), 5e-324, 0.1 + 0.2
         row.next_expiry, row.progress = float("inf"), "\\x00 ✓"
-        sessions.save(connection, row)
+        sessions.save(connection, row, row.version, 0.0)
         sessions.save_parts(connection, row.id, parts)
         return row
 
@@ -104,7 +104,7 @@ def test_the_id_of_a_deleted_session_is_not_given_out_again(database):
 def test_only_old_idempotency_records_are_forgotten(database):
     def record_and_forget(connection):
         for second in range(5):
-            replays.record(connection, replays.Replay(bytes([second]), b""), {}, second)
+            replays.record(connection, {replays.Replay(bytes([second]), b""): {}}, second)
         while replays.forget_some(connection, before=3, count=2):
             pass
         return sorted(connection.scalars(select(tables.replays.c.created_at)))

@@ -4,6 +4,7 @@ import contextlib
 
 import pytest
 
+from asktell_service.records import SessionRow, Trial, Vectors
 from asktell_service.store import sessions, trials
 from asktell_service.store.migrate import open_database
 from asktell_service.store.prepared import driver
@@ -11,30 +12,29 @@ from asktell_service.store.prepared import driver
 QUERIES = {
     "by id": lambda c, s, n: trials.by_id(c, s, [n - 1, n - 2]),
     "leases": lambda c, s, n: trials.leases(c, s),
+    "some leases": lambda c, s, n: trials.leases(c, s, [n - 1, n - 2]),
     "newest": lambda c, s, n: trials.page(c, s, 10, order="-id"),
     "by status": lambda c, s, n: trials.page(c, s, 10, status="pending"),
     "best": lambda c, s, n: trials.page(c, s, 10, order="best"),
-    "a later page": lambda c, s, n: trials.page(
-        c, s, 10, order="worst", after=trial(s, n - 50, n)[0]
-    ),
+    "a later page": lambda c, s, n: trials.page(c, s, 10, order="worst", after=trial(n - 50, n)),
     "latest results": lambda c, s, n: trials.results_between(c, s, n - 20, n),
     "dropping vectors": lambda c, s, n: trials.drop_vectors(c, s, n - 40, n - 30, [1]) or True,
 }
 
 
-def trial(session_id, number, total):
-    row = trials.TrialRow(session_id, number, "pending", 0.0, expires_at=1.0)
+def trial(number, total):
+    row = Trial(number, "pending", 0.0, "optimizer", expires_at=1.0, vectors=Vectors(b"12345678"))
     if number < total - 5:
         row.status, row.loss, row.violation, row.sequence = "complete", -number, 0.0, number
-    return row, trials.Vectors(b"12345678")
+    return row
 
 
 @pytest.fixture(scope="module")
 def filled(tmp_path_factory):
     def fill(connection, total):
-        row = sessions.SessionRow(0, str(total), "uid", 0, 0.0, 0.0, None, None, 1.0)
+        row = SessionRow(0, str(total), "uid", 0, 0.0, 0.0, None, None, 1.0)
         sessions.add(connection, row, "{}", "{}")
-        trials.add(connection, [trial(row.id, number, total) for number in range(1, total + 1)])
+        trials.put(connection, row.id, [trial(number, total) for number in range(1, total + 1)])
         return row.id
 
     with contextlib.closing(

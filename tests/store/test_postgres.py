@@ -38,7 +38,7 @@ def count_up(database, name=NAMES[0], meanwhile=lambda: None):
         row = sessions.get(connection, name, lock=True)
         meanwhile()
         row.complete += 1
-        sessions.save(connection, row)
+        sessions.save(connection, row, row.version, 0.0)
         sessions.save_parts(connection, row.id, {"a": b"1", "b": b"2"})
         return row.complete
 

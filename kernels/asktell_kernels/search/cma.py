@@ -70,23 +70,22 @@ def steps_to(x: Any, m: Any, sigma: float, d: Any) -> Any:
 
 
 @kernel
-def rank_weights(losses: Any, violations: Any, w: Any) -> tuple[int, int, float]:
+def rank_weights(losses: Any, tiers: Any, w: Any) -> tuple[int, int, float]:
     """Fill `w` by rank (eq. 49), its positive part summing to 1 and its negative part to −1.
 
-    Failed results rank last and infeasible ones just before them. Ties share their mean rank, so
-    the worst group never attracts. Returns the indices of the best and the median result, and
-    μ_eff, which is 0 when all are tied.
+    Results rank by tier, then by loss. Ties share their mean rank, so the worst group never
+    attracts. Returns the indices of the best and the median result, and μ_eff, which is 0 when
+    all are tied.
     """
     count = losses.size
     best, median, best_rank, median_rank = 0, 0, math.inf, 0.0
     positive, negative, squares = 0.0, 0.0, 0.0
     for i in range(count):
         rank = 0.5
-        v_i = violations[i] if losses[i] < math.inf else math.inf
         for k in range(count):
-            v_k = violations[k] if losses[k] < math.inf else math.inf
-            ahead = (v_k < v_i) | ((v_k == v_i) & (losses[k] < losses[i]))
-            rank += ahead + 0.5 * ((v_k == v_i) & (losses[k] == losses[i]))
+            level = tiers[k] == tiers[i]
+            ahead = (tiers[k] < tiers[i]) | (level & (losses[k] < losses[i]))
+            rank += ahead + 0.5 * (level & (losses[k] == losses[i]))
         w[i] = math.log((count + 1) / 2 / rank) if 2 * rank != count + 1 else 0.0
         if w[i] > 0:
             positive += w[i]

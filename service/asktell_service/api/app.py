@@ -8,6 +8,7 @@ from importlib.metadata import version
 from typing import Any
 
 from fastapi import FastAPI
+from fastapi.openapi.utils import get_openapi
 from fastapi_offline import FastAPIOffline
 from threadpoolctl import threadpool_limits
 
@@ -29,15 +30,14 @@ from asktell_service.api.context import Context
 from asktell_service.api.observe import Observer
 from asktell_service.api.problems import answer_errors
 from asktell_service.api.shared_call import SharedCall
-from asktell_service.api.shortcut import Shortcut
 from asktell_service.clustering.runner import Runner
 from asktell_service.clustering.service import Service, check_setup
 from asktell_service.sessions import upkeep
-from asktell_service.sessions.service import Sessions
+from asktell_service.sessions.engine import Engine
 from asktell_service.settings import Settings
 from asktell_service.store.migrate import database_at, open_database
 
-_ROUTERS = (work, act, sessions, trials, insights, exports, datasets, clusterings, health, web)
+_ROUTERS = (act, sessions, trials, insights, exports, datasets, clusterings, health, web)
 
 log = logging.getLogger("asktell.server")
 
@@ -71,12 +71,16 @@ def create_app(
     for module in _ROUTERS:
         app.include_router(module.router)
     answer_errors(app)
-    app.add_middleware(Shortcut, routes=work.router.routes)
+    app.add_middleware(work.Workers)
     app.add_middleware(Observer, most_requests=chosen.limits.requests)
 
     def schema() -> dict[str, Any]:
         if app.openapi_schema is None:
-            openapi.complete(FastAPI.openapi(app))
+            routes = [*work.router.routes, *app.routes]
+            app.openapi_schema = get_openapi(
+                title=app.title, summary=app.summary, version=app.version, routes=routes
+            )
+            openapi.complete(app.openapi_schema)
         return app.openapi_schema or {}
 
     app.openapi = schema  # type: ignore[method-assign]
@@ -90,7 +94,7 @@ def _running(settings: Settings, trusted: bool, migrated: bool) -> Iterator[Cont
         opener = database_at if migrated else open_database
         database = opener(settings.database, settings.database_timeout)
         stack.callback(database.close)
-        service = stack.enter_context(contextlib.closing(Sessions(database, limits)))
+        service = stack.enter_context(contextlib.closing(Engine(database, limits)))
         jobs = Runner(Service(database, settings))
         stack.callback(jobs.stop)
 

@@ -14,12 +14,16 @@ MEDIA_TYPE = "application/vnd.asktell.binary"
 _WORTHWHILE_NUMBERS = 256
 
 
-def has_large_array(value: Any) -> bool:
+def has_large_array(params: dict[str, Any]) -> bool:
+    return any(_is_large(value) for value in params.values() if type(value) is not float)
+
+
+def _is_large(value: Any) -> bool:
     if isinstance(value, np.ndarray):
         return value.size >= _WORTHWHILE_NUMBERS
     if isinstance(value, dict):
-        return any(map(has_large_array, value.values()))
-    return isinstance(value, list) and any(map(has_large_array, value))
+        return has_large_array(value)
+    return isinstance(value, list) and any(map(_is_large, value))
 
 
 def encode(content: Any) -> bytes:

@@ -8,7 +8,7 @@ from fastapi import Request
 
 from asktell_service.api.access import Gate
 from asktell_service.clustering.runner import Runner
-from asktell_service.sessions.service import Sessions
+from asktell_service.sessions.engine import Engine
 from asktell_service.settings import Settings
 from asktell_service.store.database import Database
 
@@ -18,7 +18,7 @@ class Context:
     settings: Settings
     database: Database
     gate: Gate
-    sessions: Sessions
+    sessions: Engine
     kernels_ready: threading.Event
     jobs: Runner
     # Reading a file takes a core for long, so uploads queue for threads of their own.

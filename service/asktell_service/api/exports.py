@@ -8,13 +8,13 @@ from anyio import to_thread
 from fastapi import Query, Request, Response
 from fastapi.responses import StreamingResponse
 
-from asktell_service.api import replies
 from asktell_service.api.context import context
 from asktell_service.api.route import new_router, replay_of, reply
 from asktell_service.api.uploads import spooled
 from asktell_service.errors import Unavailable
+from asktell_service.records import Receipt
 from asktell_service.schema import NAME_PATTERN
-from asktell_service.store.replays import Receipt
+from asktell_service.sessions.replies import SessionReply
 from asktell_service.transfer.export_format import verify
 from asktell_service.transfer.exports import export_session, import_session
 
@@ -32,7 +32,7 @@ _NewName = Annotated[
     response_class=Response,
     responses={200: {"content": {_MEDIA_TYPE: _FILE}}},
 )
-def export_archive(request: Request, name: str) -> Response:
+def export_file(request: Request, name: str) -> Response:
     """The session's definition, state and trials, in one versioned file."""
     file = tempfile.TemporaryFile()  # noqa: SIM115 (the response closes it)
     try:
@@ -58,15 +58,15 @@ def _pieces(file: IO[bytes]) -> Iterator[bytes]:
 @router.post(
     "/imports",
     status_code=201,
-    response_model=replies.Session,
+    response_model=SessionReply,
     openapi_extra={"requestBody": {"content": {"application/octet-stream": _FILE}}},
 )
-async def import_archive(request: Request, name: _NewName = None) -> Response:
+async def import_file(request: Request, name: _NewName = None) -> Response:
     """Create a session from an export. It goes on exactly where it was."""
     app = context(request)
 
     def load(file: IO[bytes]) -> Receipt:
-        checksum = verify(file, app.settings.limits.dataset_bytes)
+        checksum = verify(file, app.settings.limits)
         return import_session(app.sessions, file, name, replay_of(request, checksum))
 
     try:

@@ -13,8 +13,8 @@ from asktell_service.api.access import Need
 from asktell_service.api.bodies import parse_json, read_body
 from asktell_service.api.context import context
 from asktell_service.errors import Invalid, NotFound, quote, suggest
+from asktell_service.records import Replay
 from asktell_service.schema import NAME_PATTERN
-from asktell_service.store.replays import Replay
 
 Handler = TypeVar("Handler", bound=Callable[..., Any])
 
@@ -37,6 +37,19 @@ def needs(need: Need) -> Callable[[Handler], Handler]:
     return mark
 
 
+class CheckedRequest(Request):
+    """A request whose body is read and parsed within the limits, once."""
+
+    content = b""
+    parsed: dict[str, Any] | None = None
+
+    async def body(self) -> bytes:
+        return self.content
+
+    async def json(self) -> dict[str, Any] | None:
+        return self.parsed
+
+
 class Route(APIRoute):
     """Checks the caller, then reads the body that the handler declares, within the limits."""
 
@@ -48,13 +61,13 @@ class Route(APIRoute):
         handle = super().get_route_handler()
 
         async def check_then_handle(request: Request) -> Response:
-            await self.check(request)
-            return await handle(request)
+            checked = CheckedRequest(request.scope, request.receive)
+            await self.check(checked)
+            return await handle(checked)
 
         return check_then_handle
 
-    async def check(self, request: Request) -> dict[str, Any] | None:
-        """Returns the parsed body, if there is one."""
+    async def check(self, request: CheckedRequest) -> None:
         app, need = context(request), self.need
         request.scope["caller"] = await app.gate.admit(request, need)
         name = request.path_params.get("name")
@@ -62,14 +75,10 @@ class Route(APIRoute):
             raise NotFound(f"nothing is named {quote(name)}, which is not a valid name")
         if request.scope["query_string"] and need != "nothing":
             self._refuse_unknown_query(request)
-        if self.body_field is None:
-            return None
-        # Starlette keeps a body and its parsed form here, so FastAPI reads ours.
-        request._body = body = await read_body(request, app.settings.limits)
-        if not body:
-            return None
-        request._json = parse_json(request, body, app.settings.limits)
-        return request._json
+        if self.body_field is not None:
+            request.content = await read_body(request, app.settings.limits)
+            if request.content:
+                request.parsed = parse_json(request, request.content, app.settings.limits)
 
     def _refuse_unknown_query(self, request: Request) -> None:
         known = [
@@ -91,7 +100,7 @@ def replay_of(request: Request, content: bytes | None = None) -> Replay | None:
         raise Invalid(f"the header Idempotency-Key takes 1 to {_KEY_LENGTH} characters")
     scope = request.scope
     if content is None:
-        content = getattr(request, "_body", b"")
+        content = getattr(request, "content", b"")
     owner = f"{scope['caller'].digest} {scope['path']} {key}".encode()
     return Replay(_digest(owner), _digest(scope["query_string"] + b" " + content))
 

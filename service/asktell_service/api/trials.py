@@ -1,24 +1,24 @@
 """Routes that list a session's trials and add the user's own, as JSON or CSV."""
 
 from collections.abc import Iterator
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 from fastapi import Query, Request, Response
 from fastapi.responses import StreamingResponse
 from pydantic import Field
 from starlette.concurrency import run_in_threadpool
 
-from asktell_service.api import paging, replies
+from asktell_service.api import paging
 from asktell_service.api.bodies import media_type, parse_json, read_body
 from asktell_service.api.context import context
 from asktell_service.api.route import new_router, replay_of, reply
+from asktell_service.records import Receipt, Status
 from asktell_service.schema import Model, validate
-from asktell_service.sessions.draft import Draft
-from asktell_service.sessions.listing import list_trials, page_size
-from asktell_service.sessions.points import Point, add_points
-from asktell_service.sessions.service import Change, Sessions
-from asktell_service.store.replays import Receipt
-from asktell_service.store.trials import Order, Status
+from asktell_service.sessions.commands.points import AddPoints, Point
+from asktell_service.sessions.commands.session import check_uid
+from asktell_service.sessions.engine import Engine
+from asktell_service.sessions.replies import Added, TrialReply
+from asktell_service.store.trials import Order
 from asktell_service.transfer import sheets
 
 router = new_router("trials", "/v1/sessions/{name}")
@@ -36,7 +36,7 @@ class Points(Model):
 
 @router.get(
     "/trials",
-    response_model=paging.Page[replies.Trial],
+    response_model=paging.Page[TrialReply],
     responses={200: {"content": {"text/csv": {}}}},
 )
 def read_trials(
@@ -49,35 +49,32 @@ def read_trials(
     cursor: paging.Cursor = None,
 ) -> Response:
     """The session's trials."""
-    service = context(request).sessions
-    if format == "csv":
-        draft = service.view(name, lambda draft: draft)
-        return StreamingResponse(
-            _csv(service, name, draft, status, order),
-            media_type="text/csv; charset=utf-8",
-            headers={"Content-Disposition": f'attachment; filename="{name}.csv"'},
-        )
-
-    def look(draft: Draft) -> Response:
-        size = page_size(draft, limit)
-        found = list_trials(draft, paging.after(cursor), size + 1, status, order)
-        return paging.page([(trial["id"], trial) for trial in found], size)
-
-    return service.view(name, look)
+    engine = context(request).sessions
+    with engine.read(name) as session:
+        if format == "csv":
+            columns = sheets.header(session.setup, session.row.metric_names.split())
+            return StreamingResponse(
+                _csv(engine, name, session.row.uid, columns, status, order),
+                media_type="text/csv; charset=utf-8",
+                headers={"Content-Disposition": f'attachment; filename="{name}.csv"'},
+            )
+        size = session.page_size(limit)
+        found = session.page(paging.after(cursor), size + 1, status, order)
+    return paging.page([(trial["id"], trial) for trial in found], size)
 
 
 def _csv(
-    service: Sessions, name: str, first: Draft, status: Status | None, order: Order
+    engine: Engine, name: str, uid: str, columns: list[str], status: Status | None, order: Order
 ) -> Iterator[str]:
     """Each page is read in a transaction of its own, so a slow download holds nothing up."""
-    columns, after = sheets.header(first.setup, first.row.metric_names.split()), 0
-
-    def look(draft: Draft) -> list[dict[str, Any]]:
-        draft.check_uid(first.row.uid)
-        return list_trials(draft, after, page_size(draft, 1000), status, order)
-
     yield sheets.csv_text([columns])
-    while found := service.view(name, look):
+    after = 0
+    while True:
+        with engine.read(name) as session:
+            check_uid(session.row, uid)
+            found = session.page(after, session.page_size(1000), status, order)
+        if not found:
+            return
         yield sheets.csv_text(sheets.cells(trial, columns) for trial in found)
         after = found[-1]["id"]
 
@@ -92,7 +89,7 @@ _POINTS_BODY = {
 
 @router.post(
     "/trials",
-    response_model=replies.Added,
+    response_model=Added,
     openapi_extra={"requestBody": {"required": True, "content": _POINTS_BODY}},
 )
 async def add_trials(request: Request, name: str, decimal: _Decimal = None) -> Response:
@@ -102,19 +99,16 @@ async def add_trials(request: Request, name: str, decimal: _Decimal = None) -> R
 
 
 def _add(request: Request, name: str, body: bytes, decimal: _Decimal) -> Receipt:
-    service = context(request).sessions
-    row, setup = service.view(name, lambda draft: (draft.row, draft.setup))
+    engine = context(request).sessions
+    with engine.read(name) as session:
+        row, setup = session.row, session.setup
     if media_type(request) in _SHEET_TYPES:
         from asktell_service.readers.sheet import read_sheet  # PyArrow is slow to import
 
-        sheet = read_sheet(body, service.limits, decimal)
+        sheet = read_sheet(body, engine.limits, decimal)
         points, warnings = sheets.read_points(sheet, setup, row.metric_names.split())
     else:
-        given = validate(Points, parse_json(request, body, service.limits))
+        given = validate(Points, parse_json(request, body, engine.limits))
         points, warnings = [(f"trials[{i}]", point) for i, point in enumerate(given.trials)], []
-
-    def operation(draft: Draft) -> Receipt:
-        draft.check_uid(row.uid)
-        return add_points(draft, points) | {"warnings": warnings}
-
-    return service.submit(Change(name, operation, replay_of(request, body), len(points))).result()
+    command = AddPoints(points, row.uid, warnings)
+    return engine.submit(name, command, replay_of(request, body)).result()

@@ -1,117 +1,99 @@
-"""The workers' routes: ask, tell and heartbeat."""
+"""The workers' routes: ask, tell and heartbeat.
+
+`Workers` serves them, ahead of FastAPI, whose layers cost as much as an ask's own work. The
+router here is not mounted: it gives them their checks and their place in the schema.
+"""
 
 import asyncio
-from collections.abc import Callable
-from typing import Annotated, Any, Literal
+from typing import Any, get_type_hints
 
 from fastapi import Request, Response
-from pydantic import ConfigDict, Field
+from starlette.requests import ClientDisconnect
+from starlette.types import ASGIApp, Receive, Scope, Send
 
-from asktell_service.api import binary, replies
+from asktell_service.api import binary
 from asktell_service.api.context import context
 from asktell_service.api.observe import RESULTS
-from asktell_service.api.route import needs, new_router, replay_of, reply
-from asktell_service.errors import Invalid
-from asktell_service.schema import STORABLE, Model, Natural, Positive
-from asktell_service.sessions.ask import Count, ask, with_params
-from asktell_service.sessions.draft import Draft
-from asktell_service.sessions.leases import heartbeat
-from asktell_service.sessions.service import Change
-from asktell_service.sessions.tell import Result, tell
-from asktell_service.store.replays import Receipt
+from asktell_service.api.problems import cut_short, problem
+from asktell_service.api.route import CheckedRequest, Route, needs, new_router, replay_of, reply
+from asktell_service.errors import Refusal, quote
+from asktell_service.records import Receipt
+from asktell_service.schema import validate
+from asktell_service.sessions.commands.ask import Ask
+from asktell_service.sessions.commands.tell import Tell
+from asktell_service.sessions.heartbeats import Heartbeat, Renewed
+from asktell_service.sessions.replies import Asked, Told
 
-router = new_router("work", "/v1/sessions/{name}")
-
+_PREFIX = "/v1/sessions/"
 _ALSO_BINARY: dict[int | str, dict[str, Any]] = {200: {"content": {binary.MEDIA_TYPE: {}}}}
 
-
-class _FromWorker(Model):
-    worker: Annotated[str, Field(max_length=200), STORABLE] | None = Field(
-        default=None, description="A name to show beside the trials."
-    )
-    uid: str | None = Field(default=None, description="409 if the session's is another.")
+router = new_router("work", _PREFIX + "{name}")
 
 
-class Ask(_FromWorker):
-    model_config = ConfigDict(json_schema_extra={"examples": [{"count": 1, "worker": "eu-3"}]})
-
-    count: Positive | Literal["generation"] = 1
-
-
-class Tell(_FromWorker):
-    model_config = ConfigDict(
-        json_schema_extra={"examples": [{"results": [{"trial": 1, "value": 0.031}], "ask": 1}]}
-    )
-
-    results: list[Result]
-    ask: Natural | Literal["generation"] | None = Field(
-        default=None, description="Also ask for this many trials."
-    )
-
-
-class Heartbeat(_FromWorker):
-    model_config = ConfigDict(json_schema_extra={"examples": [{"trials": [1]}]})
-
-    trials: list[Natural]
-
-
-@router.post("/ask", response_model=replies.Asked, responses=_ALSO_BINARY)
+@router.post("/ask", response_model=Asked, responses=_ALSO_BINARY)
 @needs("work")
-async def ask_trials(request: Request, name: str, body: Ask | None = None) -> Response:
+async def ask_trials(request: Request, name: str, body: Ask = Ask()) -> Response:  # noqa: B008
     """Lease trials. It never waits for another worker."""
-    asked = body or Ask()
-
-    def operation(draft: Draft) -> Receipt:
-        draft.check_uid(asked.uid)
-        return ask(draft, asked.count, asked.worker)
-
-    return _with_trials(request, await _run(request, name, operation, _size(asked.count)))
+    asking = context(request).sessions.submit(name, body, replay_of(request))
+    return _with_trials(request, await asyncio.wrap_future(asking))
 
 
-@router.post("/tell", response_model=replies.Told, responses=_ALSO_BINARY)
+@router.post("/tell", response_model=Told, responses=_ALSO_BINARY)
 @needs("work")
 async def tell_results(request: Request, name: str, body: Tell) -> Response:
     """Report results, all or none. They are on disk before the reply."""
-    count = body.ask or 0
-
-    def operation(draft: Draft) -> Receipt:
-        draft.check_uid(body.uid)
-        return tell(draft, body.results) | ask(draft, count, body.worker)
-
-    told = await _run(request, name, operation, len(body.results) + _size(count))
+    told = await asyncio.wrap_future(
+        context(request).sessions.submit(name, body, replay_of(request))
+    )
     RESULTS.inc(told["accepted"])
     return _with_trials(request, told)
 
 
-@router.post("/heartbeat", response_model=replies.Renewed)
+@router.post("/heartbeat", response_model=Renewed)
 @needs("work")
 async def renew_leases(request: Request, name: str, body: Heartbeat) -> Response:
     """Renew the leases of trials that are still running."""
-    service = context(request).sessions
-    if len(body.trials) > service.limits.count:
-        raise Invalid(f"trials has more than {service.limits.count} items (ASKTELL_MAX_COUNT)")
-
-    def operation(draft: Draft) -> Receipt:
-        draft.check_uid(body.uid)
-        return heartbeat(draft, body.trials)
-
-    change = Change(name, operation, replay_of(request), len(body.trials))
-    return reply(await asyncio.wrap_future(service.submit(change)))
-
-
-async def _run(
-    request: Request, name: str, operation: Callable[[Draft], Receipt], trials: int
-) -> Receipt:
-    change = Change(name, operation, replay_of(request), trials, with_params)
-    return await asyncio.wrap_future(context(request).sessions.submit(change))
-
-
-def _size(count: Count) -> int:
-    return 20 if count == "generation" else count
+    renewing = context(request).sessions.renew(name, body, replay_of(request))
+    return reply(await asyncio.wrap_future(renewing))
 
 
 def _with_trials(request: Request, content: Receipt) -> Response:
-    wants_binary = binary.MEDIA_TYPE in request.headers.get("accept", "")
-    if wants_binary and binary.has_large_array(content["trials"][:1]):
+    trials, accepted = content["trials"], request.headers.get("accept", "")
+    if trials and binary.MEDIA_TYPE in accepted and binary.has_large_array(trials[0]["params"]):
         return Response(binary.encode(content), media_type=binary.MEDIA_TYPE)
     return reply(content)
+
+
+class Workers:
+    """Answers the routes above, and passes every other request on."""
+
+    def __init__(self, app: ASGIApp) -> None:
+        self._app = app
+        self._routes = {
+            route.path.rpartition("/")[2]: (route, get_type_hints(route.endpoint)["body"])
+            for route in router.routes
+            if isinstance(route, Route)
+        }
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        path = scope.get("path", "")
+        name, _, action = path.removeprefix(_PREFIX).partition("/")
+        if not (path.startswith(_PREFIX) and action in self._routes):
+            return await self._app(scope, receive, send)
+        route, model = self._routes[action]
+        scope["route"], scope["path_params"] = route, {"name": name}
+        request = CheckedRequest(scope, receive)
+        try:
+            if request.method != "POST":
+                detail = f"{quote(path, 150)} does not take {request.method}"
+                response = problem(405, detail, {"Allow": "POST"})
+            else:
+                await route.check(request)
+                response = await route.endpoint(
+                    request, name, validate(model, request.parsed or {})
+                )
+        except Refusal as error:
+            response = problem(error.status, str(error))
+        except ClientDisconnect:
+            response = cut_short()
+        await response(scope, receive, send)

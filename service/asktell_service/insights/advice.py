@@ -12,7 +12,7 @@ from asktell_service.insights import fits
 from asktell_service.insights.sample import Sample, Series
 from asktell_service.insights.workers import Worker
 from asktell_service.optimizers.protocol import Floats
-from asktell_service.sessions.draft import Draft
+from asktell_service.sessions.snapshot import Snapshot
 from asktell_service.store import insights
 
 _RECENT = 100
@@ -29,22 +29,22 @@ class Advice(BaseModel):
     text: str = Field(examples=["The best trials press against a limit: damage at its high…"])
 
 
-def advise(draft: Draft, sample: Sample, workers: list[Worker]) -> list[Advice]:
+def advise(session: Snapshot, sample: Sample, workers: list[Worker]) -> list[Advice]:
     return [
-        *_failures(draft, sample.latest(_RECENT)),
-        *_silent_workers(draft, workers),
-        *_noise(draft, sample),
+        *_failures(session, sample.latest(_RECENT)),
+        *_silent_workers(session, workers),
+        *_noise(session, sample),
         *_at_bounds(sample),
-        *_convergence(draft, sample),
+        *_convergence(session, sample),
     ]
 
 
-def _failures(draft: Draft, recent: Sample) -> Iterator[Advice]:
+def _failures(session: Snapshot, recent: Sample) -> Iterator[Advice]:
     failed = [result.id for result in recent.results if result.value is None]
     if len(failed) < max(3, _MANY_FAILURES * len(recent.results)):
         return
     text = f"{len(failed)} of the last {len(recent.results)} trials failed."
-    errors = insights.errors(draft.connection, draft.row.id, failed)
+    errors = insights.errors(session.connection, session.row.id, failed)
     # A stack trace or a program's output ends with its cause.
     causes = Counter(error.strip().rpartition("\n")[2] for error in errors)
     for cause, _ in causes.most_common(1):
@@ -52,9 +52,9 @@ def _failures(draft: Draft, recent: Sample) -> Iterator[Advice]:
     yield Advice(kind="failures", text=f"{text} Fix the cause, or narrow the ranges to avoid it.")
 
 
-def _silent_workers(draft: Draft, workers: list[Worker]) -> Iterator[Advice]:
+def _silent_workers(session: Snapshot, workers: list[Worker]) -> Iterator[Advice]:
     names = [quote(each.name or "no name") for each in workers if each.state == "silent"]
-    if names and draft.row.status != "finished":
+    if names and session.row.status != "finished":
         yield Advice(
             kind="silent_workers",
             text=f"Gone silent in the middle of a trial: {_listed(names)}. Check for a crash or a "
@@ -62,8 +62,8 @@ def _silent_workers(draft: Draft, workers: list[Worker]) -> Iterator[Advice]:
         )
 
 
-def _noise(draft: Draft, sample: Sample) -> Iterator[Advice]:
-    if draft.setup.definition.noisy:
+def _noise(session: Snapshot, sample: Sample) -> Iterator[Advice]:
+    if session.setup.definition.noisy:
         return
     if fits.repeats_differ(sample):
         finding = "The same parameters gave different values, so the best trial may just be lucky."
@@ -112,8 +112,8 @@ def _pressed_end(series: Series, values: Floats) -> str | None:
     return None
 
 
-def _convergence(draft: Draft, sample: Sample) -> Iterator[Advice]:
-    row = draft.row
+def _convergence(session: Snapshot, sample: Sample) -> Iterator[Advice]:
+    row = session.row
     if row.best_value is None or len(sample.results) < _FEWEST_RESULTS:
         return
     spreads = [result.spread for result in sample.results if result.spread is not None]

@@ -5,7 +5,7 @@ from datetime import datetime
 import numpy as np
 from pydantic import BaseModel, Field
 
-from asktell_service.sessions.draft import Draft
+from asktell_service.sessions.snapshot import Snapshot
 from asktell_service.store import insights
 from asktell_service.store.insights import Result
 from asktell_service.times import moment
@@ -40,11 +40,11 @@ def evenly_spaced(first: int, last: int, count: int) -> list[int]:
     return np.linspace(first, last, count).round().astype(int).tolist()
 
 
-def progress(draft: Draft) -> Progress:
-    total = draft.row.results
+def progress(session: Snapshot) -> Progress:
+    total = session.row.results
     ends = set(evenly_spaced(1, total, _POINTS))
     wanted = {end - back for end in ends for back in range(min(_WINDOW, end))}
-    read = insights.results(draft.connection, draft.row.id, sorted(wanted))
+    read = insights.results(session.connection, session.row.id, sorted(wanted))
     # The mean is centred on its point, so that it does not trail behind a falling value.
     reach = min(max(total // 16, 2), _MOST_SMOOTHED // 2)
     points = [

@@ -8,7 +8,7 @@ from asktell_service.insights import fits
 from asktell_service.insights.advice import Advice, advise
 from asktell_service.insights.sample import Sample, read_sample
 from asktell_service.insights.workers import Worker, workers
-from asktell_service.sessions.draft import Draft
+from asktell_service.sessions.snapshot import Snapshot
 
 
 class SampledSeries(BaseModel):
@@ -46,10 +46,10 @@ class Insights(BaseModel):
     sample: SampledResults
 
 
-def insights(draft: Draft) -> Insights:
-    sample, fleet = read_sample(draft), workers(draft).workers
+def insights(session: Snapshot) -> Insights:
+    sample, fleet = read_sample(session), workers(session).workers
     return Insights(
-        advice=advise(draft, sample, fleet),
+        advice=advise(session, sample, fleet),
         importance=_importance(sample),
         workers=fleet,
         sample=_sampled(sample),

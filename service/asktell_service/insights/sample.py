@@ -6,7 +6,7 @@ import numpy as np
 
 from asktell_service.insights.progress import evenly_spaced
 from asktell_service.optimizers.protocol import Floats
-from asktell_service.sessions.draft import Draft
+from asktell_service.sessions.snapshot import Snapshot
 from asktell_service.space import Space
 from asktell_service.space.axes import LARGEST
 from asktell_service.space.choice import Choice
@@ -57,8 +57,8 @@ class Sample(NamedTuple):
         return self.where(slice(-count, None))
 
 
-def read_sample(draft: Draft) -> Sample:
-    space, total = draft.setup.space, draft.row.results
+def read_sample(session: Snapshot) -> Sample:
+    space, total = session.setup.space, session.row.results
     series = _series(space)
     part = max(1, min(PART, _MOST_NUMBERS // (3 * space.width))) if series else PART
     wanted = {
@@ -66,20 +66,22 @@ def read_sample(draft: Draft) -> Sample:
         *evenly_spaced(part + 1, total - part, part),
         *range(max(1, total - part + 1), total + 1),
     }
-    results = insights.results(draft.connection, draft.row.id, sorted(wanted))
+    results = insights.results(session.connection, session.row.id, sorted(wanted))
     values = np.empty((len(results), 0))
     if series:
-        results, values = _with_values(draft, results, [each.column for each in series])
-    losses = draft.setup.sign * np.array([result.value for result in results], dtype=np.float64)
+        results, values = _with_values(session, results, [each.column for each in series])
+    losses = session.setup.objective.sign * np.array(
+        [result.value for result in results], dtype=np.float64
+    )
     feasible = np.array([result.violation == 0 for result in results], dtype=bool)
     return Sample(results, series, values, losses, feasible, len(series) == space.size)
 
 
 def _with_values(
-    draft: Draft, results: list[Result], columns: list[int]
+    session: Snapshot, results: list[Result], columns: list[int]
 ) -> tuple[list[Result], Floats]:
     """Old results of a very large session have lost their values, and drop out here."""
-    stored = insights.user_values(draft.connection, draft.row.id, [each.id for each in results])
+    stored = insights.user_values(session.connection, session.row.id, [each.id for each in results])
     kept = [result for result in results if result.id in stored]
     values = [np.frombuffer(stored[result.id], "<f8")[columns] for result in kept]
     return kept, np.array(values).reshape(len(kept), len(columns))

@@ -6,7 +6,7 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
-from asktell_service.sessions.draft import Draft
+from asktell_service.sessions.snapshot import Snapshot
 from asktell_service.store import insights
 from asktell_service.store.insights import Errand
 
@@ -35,16 +35,16 @@ class Workers(BaseModel):
     workers: list[Worker] = Field(description="Silent ones first, then working, then idle.")
 
 
-def workers(draft: Draft) -> Workers:
+def workers(session: Snapshot) -> Workers:
     by_name = defaultdict(list)
-    for errand in insights.errands(draft.connection, draft.row.id, _TRIALS):
+    for errand in insights.errands(session.connection, session.row.id, _TRIALS):
         by_name[errand.worker].append(errand)
-    found = [_worker(draft, name, errands) for name, errands in by_name.items()]
+    found = [_worker(session, name, errands) for name, errands in by_name.items()]
     order = ["silent", "working", "idle"]
     return Workers(workers=sorted(found, key=lambda w: (order.index(w.state), w.name or "")))
 
 
-def _worker(draft: Draft, name: str | None, errands: list[Errand]) -> Worker:
+def _worker(session: Snapshot, name: str | None, errands: list[Errand]) -> Worker:
     counts = Counter(errand.status for errand in errands)
     durations = [
         errand.finished_at - errand.created_at
@@ -52,17 +52,17 @@ def _worker(draft: Draft, name: str | None, errands: list[Errand]) -> Worker:
         if errand.finished_at and errand.status != "expired"
     ]
     usual = statistics.median(durations) if durations else None
-    latest = max(errands, key=lambda errand: _last_heard(draft, errand))
-    quiet = max(0.0, draft.now - _last_heard(draft, latest))
+    latest = max(errands, key=lambda errand: _last_heard(session, errand))
+    quiet = max(0.0, session.now - _last_heard(session, latest))
 
-    patience = draft.row.lease_seconds / 2 if usual is None else _PATIENCE_TRIALS * usual
+    patience = session.row.lease_seconds / 2 if usual is None else _PATIENCE_TRIALS * usual
     recent = quiet < max(patience, _PATIENCE_SECONDS)
     state: State = "idle"
     if counts["pending"]:
         state = "working" if recent else "silent"
     elif _abandoned(latest):
         state = "silent"
-    elif quiet < _PATIENCE_SECONDS and draft.row.status == "running":
+    elif quiet < _PATIENCE_SECONDS and session.row.status == "running":
         state = "working"
     return Worker(
         name=name,
@@ -78,8 +78,8 @@ def _abandoned(errand: Errand) -> bool:
     return errand.status == "expired" and (errand.finished_at or 0) >= (errand.expires_at or 0)
 
 
-def _last_heard(draft: Draft, errand: Errand) -> float:
+def _last_heard(session: Snapshot, errand: Errand) -> float:
     if errand.finished_at and not _abandoned(errand):
         return errand.finished_at
-    renewed = (errand.expires_at or 0) - draft.row.lease_seconds
+    renewed = (errand.expires_at or 0) - session.row.lease_seconds
     return max(errand.created_at, renewed)

@@ -1,11 +1,14 @@
 """Ranges for metrics, and the value that they add up to."""
 
+import math
 from collections.abc import Mapping
 from typing import Self
 
 from pydantic import Field, model_validator
 
 from asktell_service.errors import Invalid
+from asktell_service.objectives.objective import Measurement, Objective
+from asktell_service.optimizers.protocol import Range
 from asktell_service.schema import Model
 
 
@@ -32,6 +35,26 @@ class Goal(Model):
         return max(below, above, 0.0) / (width or 1.0)
 
 
-def goal_value(goals: Mapping[str, Goal], metrics: Mapping[str, float]) -> float:
-    misses = [(goal.weight, goal.miss(metrics[name])) for name, goal in goals.items()]
-    return sum(weight * miss * miss for weight, miss in misses)  # miss**2 would raise on overflow
+class Goals(Objective):
+    """Workers tell metrics, and the value is how far those miss their ranges."""
+
+    def __init__(self, goals: Mapping[str, Goal]) -> None:
+        super().__init__()
+        self.goals = goals
+        self.metrics = tuple(goals)
+        self.ranges = tuple(
+            Range(
+                -math.inf if goal.low is None else goal.low,
+                math.inf if goal.high is None else goal.high,
+                goal.weight,
+            )
+            for goal in goals.values()
+        )
+
+    def check(self, measured: Measurement) -> None:
+        if measured.value is not None and not measured.error:
+            raise Invalid("value is not taken by a session with goals; send only metrics")
+
+    def value(self, told: float | None, metrics: Mapping[str, float]) -> float:
+        misses = [(goal.weight, goal.miss(metrics[name])) for name, goal in self.goals.items()]
+        return sum(weight * miss * miss for weight, miss in misses)  # miss**2 raises on overflow

@@ -10,23 +10,24 @@ from asktell_service.optimizers import adam, cma, pso, random
 from asktell_service.optimizers.protocol import Domain, Optimizer, Problem
 from asktell_service.schema import Model
 
-__all__ = ["OPTIONS", "build", "resolve_options"]
+__all__ = ["ALGORITHMS", "DEFAULT", "build", "resolve_options"]
 
 
 class _Algorithm(NamedTuple):
     options: type[Model]
     resolve: Callable[[Any, Domain, Problem], Model]
     build: Callable[[Any, Domain, Problem], Optimizer]
+    takes_gradients: bool = False
 
 
-_ALGORITHMS = {
+ALGORITHMS = {
     "cma": _Algorithm(cma.Options, cma.resolve, cma.Cma),
-    "adam": _Algorithm(adam.Options, adam.resolve, adam.Adam),
+    "adam": _Algorithm(adam.Options, adam.resolve, adam.Adam, takes_gradients=True),
     "pso": _Algorithm(pso.Options, pso.resolve, pso.Pso),
     "random": _Algorithm(random.Options, random.resolve, random.Random),
 }
 
-OPTIONS = {name: algorithm.options for name, algorithm in _ALGORITHMS.items()}
+DEFAULT = "cma"
 
 
 def resolve_options(
@@ -35,7 +36,7 @@ def resolve_options(
     """Check a user's options and fill in the defaults, which the session then keeps."""
     options = _parse(algorithm, given)
     if domain.size > 0:
-        options = _ALGORITHMS[algorithm].resolve(options, domain, problem)
+        options = ALGORITHMS[algorithm].resolve(options, domain, problem)
     return options.model_dump()
 
 
@@ -44,12 +45,12 @@ def build(
 ) -> Optimizer:
     if domain.size == 0:  # a space of constants leaves nothing to search
         return random.Random(random.Options(), domain, problem)
-    return _ALGORITHMS[algorithm].build(_parse(algorithm, options), domain, problem)
+    return ALGORITHMS[algorithm].build(_parse(algorithm, options), domain, problem)
 
 
 def _parse(algorithm: str, given: Mapping[str, Any]) -> Model:
     try:
-        return OPTIONS[algorithm].model_validate(dict(given))
+        return ALGORITHMS[algorithm].options.model_validate(dict(given))
     except ValidationError as errors:
         error = errors.errors()[0]
         field = ".".join(["options", *map(str, error["loc"][:1])])

@@ -1,13 +1,8 @@
-"""Rank results, and describe where the best of them lie."""
+"""Keep the best results, and describe where they lie."""
 
 import numpy as np
 
 from asktell_service.optimizers.protocol import Belief, Floats, Integers
-
-
-def best_first(losses: Floats, violations: Floats) -> Integers:
-    """Feasible results by loss, then the others by violation, then the failures."""
-    return np.lexsort((losses, violations, np.isinf(losses)))
 
 
 def keep_best(
@@ -20,10 +15,6 @@ def keep_best(
     merged = np.concatenate([kept_losses, losses[good]])
     order = np.argsort(merged, kind="stable")[:count]
     return np.concatenate([kept, rows[good]])[order], merged[order]
-
-
-def feasible_losses(losses: Floats, violations: Floats) -> Floats:
-    return np.where(violations > 0, np.inf, losses)
 
 
 def summarize(points: Floats, categories: Integers, prior: Floats) -> Belief:

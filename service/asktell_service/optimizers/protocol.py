@@ -1,16 +1,12 @@
 """What every optimizer offers, and the little that it is told. It minimizes over coordinates."""
 
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol, runtime_checkable
 
-import numpy as np
-from numpy.typing import NDArray
-
+from asktell_service.optimizers.scores import Floats, Integers, Scores
 from asktell_service.optimizers.state import State
 
-Floats = NDArray[np.float64]
-Integers = NDArray[np.int64]
-
 TAG_WIDTH = 4
+MOST_PENDING_SHOWN = 256
 
 
 class Domain(Protocol):
@@ -43,6 +39,14 @@ class Domain(Protocol):
         """The inverse of `ease`. What lies past a bound gives the bound."""
 
 
+class Range(NamedTuple):
+    """Where the mean of a goal's metric should lie. An open end is infinite."""
+
+    low: float
+    high: float
+    weight: float = 1.0
+
+
 class Problem(NamedTuple):
     """What a session says about its objective, whatever the algorithm."""
 
@@ -50,6 +54,21 @@ class Problem(NamedTuple):
     noisy: bool = False
     shared_seeds: bool = False
     workers: int | None = None
+    goals: tuple[Range, ...] = ()
+
+
+class Pending(NamedTuple):
+    """The trials that are out on lease."""
+
+    count: int  # type: ignore[assignment]
+    # (count, size), oldest first; (0, size) once either number passes `MOST_PENDING_SHOWN`.
+    points: Floats
+
+
+class Budget(NamedTuple):
+    used: int  # results so far
+    limit: int | None
+    has_target: bool = False
 
 
 class Batch(NamedTuple):
@@ -64,9 +83,10 @@ class Batch(NamedTuple):
 class Results(NamedTuple):
     points: Floats
     tags: Integers
-    losses: Floats  # (n,) finite, or +inf for a failed trial
-    violations: Floats  # (n,) the summed excess of the constraints: finite, 0 when feasible
-    gradients: Floats | None = None  # (n, size) of the loss; a row of NaN where none was told
+    scores: Scores
+
+    def rows(self, which: Any) -> "Results":
+        return Results(self.points[which], self.tags[which], self.scores.rows(which))
 
 
 class Progress(NamedTuple):
@@ -76,6 +96,7 @@ class Progress(NamedTuple):
     restarts: int = 0
     restart_reason: str | None = None
     converged: bool = False  # for good: no restart will follow
+    phase: str | None = None  # what it is doing now, in plain words, if it has several ways
 
 
 class Belief(NamedTuple):
@@ -89,34 +110,39 @@ class Belief(NamedTuple):
 
 
 class Optimizer(Protocol):
-    """Fixed settings; all that changes is in the `State`. `out` counts the trials on lease."""
+    """Fixed settings; all that changes is in the `State`."""
 
     def start(self, state: State) -> None: ...
 
-    def ask(self, state: State, count: int, out: int) -> Batch:
+    def ask(self, state: State, count: int, pending: Pending, budget: Budget) -> Batch:
         """Exactly `count` points, at once, whatever is still out."""
 
-    def tell(self, state: State, results: Results, out: int) -> None:
+    def tell(self, state: State, results: Results, pending: Pending) -> None:
         """Take results of asked points: any number, in any order, each at most once."""
 
     def release(self, state: State, tags: Integers) -> None:
         """These trials expired or were skipped. Their results may still come."""
 
-    def learn(self, state: State, points: Floats, losses: Floats, violations: Floats) -> None:
-        """Take results of points that were never asked: a start, imports, a fork's parent's."""
-
-    def belief(self, state: State) -> Belief: ...
-
-    def adopt(self, state: State, belief: Belief) -> None:
-        """Go on from here: after a fork or an import, perhaps with trials still out."""
+    def learn(self, state: State, points: Floats, scores: Scores) -> None:
+        """Take results of points that were never asked: a start, the user's, a fork's parent's."""
 
     def wanted(self, state: State, out: int) -> int:
-        """The size of the batch to ask for next, less what is out, and at least 1."""
+        """The size of the batch to ask for next, less the `out` on lease, and at least 1."""
 
     def recommend(self, state: State) -> Floats:
         """The best estimate of the optimum that does not trust any single result."""
 
     def progress(self, state: State) -> Progress: ...
 
-    def state_bytes(self) -> int:
-        """About how much memory a search takes, so that one too large is refused up front."""
+    def state_bytes(self, fleet: int) -> int:
+        """About how much memory a search takes with `fleet` trials out at once."""
+
+
+@runtime_checkable
+class WarmStart(Protocol):
+    """An optimizer that can pass on where it stands, and be moved to another place."""
+
+    def belief(self, state: State) -> Belief: ...
+
+    def adopt(self, state: State, belief: Belief) -> None:
+        """Go on from here: after a fork or added results, perhaps with trials still out."""

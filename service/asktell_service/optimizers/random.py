@@ -6,19 +6,22 @@ import numpy as np
 from pydantic import ConfigDict, Field
 
 from asktell_kernels.search import derive_state
-from asktell_service.optimizers.elite import feasible_losses, keep_best, summarize
+from asktell_service.optimizers.elite import keep_best, summarize
 from asktell_service.optimizers.options import Population
 from asktell_service.optimizers.protocol import (
     TAG_WIDTH,
     Batch,
     Belief,
+    Budget,
     Domain,
     Floats,
     Integers,
+    Pending,
     Problem,
     Progress,
     Results,
 )
+from asktell_service.optimizers.scores import Scores, feasible_losses
 from asktell_service.optimizers.state import State, part
 from asktell_service.schema import Model
 
@@ -61,7 +64,7 @@ class Random:
         state.put(_Counters(0))
         state.put(_Elite(np.empty((0, self._domain.size)), np.empty(0)))
 
-    def ask(self, state: State, count: int, out: int) -> Batch:
+    def ask(self, state: State, count: int, pending: Pending, budget: Budget) -> Batch:
         asked = state.get(_Counters).asked
         state.put(_Counters(asked + count))
         tags = np.zeros((count, TAG_WIDTH), np.int64)
@@ -70,15 +73,15 @@ class Random:
         points = self._domain.scatter(derive_state(self._problem.seed, asked), count)
         return Batch(points, tags, groups)
 
-    def tell(self, state: State, results: Results, out: int) -> None:
-        self.learn(state, results.points, results.losses, results.violations)
+    def tell(self, state: State, results: Results, pending: Pending) -> None:
+        self.learn(state, results.points, results.scores)
 
     def release(self, state: State, tags: Integers) -> None:
         """No later point depends on an earlier one."""
 
-    def learn(self, state: State, points: Floats, losses: Floats, violations: Floats) -> None:
+    def learn(self, state: State, points: Floats, scores: Scores) -> None:
         elite = state.get(_Elite)
-        losses = feasible_losses(losses, violations)
+        losses = feasible_losses(scores.loss, scores.violations)
         if merged := keep_best(elite.points, elite.losses, points, losses, _ELITE):
             state.put(_Elite(*merged))
 
@@ -100,5 +103,5 @@ class Random:
     def progress(self, state: State) -> Progress:
         return Progress(state.get(_Counters).asked // self._population, self._population, 1.0)
 
-    def state_bytes(self) -> int:
+    def state_bytes(self, fleet: int) -> int:
         return 8 * self._domain.size * _ELITE

@@ -63,6 +63,11 @@ class State:
             self._changed.add(key)
 
     def copy(self) -> "State":
+        copied = State(self._parts)
+        copied._changed.update(self._changed)
+        return copied
+
+    def saved(self) -> "State":
         """The same parts, with none marked as changed."""
         return State(self._parts)
 

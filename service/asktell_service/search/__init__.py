@@ -1,6 +1,7 @@
-"""What is the same for every algorithm: starts, queued points, re-runs, imports and forks."""
+"""Where a session's trials come from: its queue, its optimizer and the re-runs."""
 
-from asktell_service.search.records import Asked, Budget, Recommendation
+from asktell_service.search.reruns import Recommendation
 from asktell_service.search.search import Search
+from asktell_service.search.source import Trials
 
-__all__ = ["Asked", "Budget", "Recommendation", "Search"]
+__all__ = ["Recommendation", "Search", "Trials"]

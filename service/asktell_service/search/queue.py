@@ -4,9 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from asktell_service.optimizers.protocol import Floats, Integers
+from asktell_service.optimizers.protocol import Budget, Floats, Pending
+from asktell_service.optimizers.scores import Scores
 from asktell_service.optimizers.state import State, part
-from asktell_service.search.records import QUEUED, own_tags
+from asktell_service.search import parent_results
+from asktell_service.search.guard import Guard
+from asktell_service.search.source import Proposal, Trials, blank_tags
 
 # A point that kills every worker that takes it must not hold the search up for ever.
 _ATTEMPTS = 3
@@ -25,39 +28,48 @@ class _Point(NamedTuple):
     attempts: int = 0
 
 
-def start(state: State) -> None:
-    state.put(_Ends(0, 0))
+class Queue:
+    """A source of given points, first in and first out. The optimizer learns their results."""
 
+    name = "queue"
 
-def length(state: State) -> int:
-    ends = state.get(_Ends)
-    return ends.tail - ends.head
+    def __init__(self, optimizer: Guard) -> None:
+        self._optimizer = optimizer
 
+    def start(self, state: State) -> None:
+        state.put(_Ends(0, 0))
 
-def append(state: State, values: Floats) -> None:
-    ends = state.get(_Ends)
-    for index, row in enumerate(values, ends.tail):
-        state.put(_Point(row.copy()), index)
-    state.put(ends._replace(tail=ends.tail + len(values)))
+    def length(self, state: State) -> int:
+        ends = state.get(_Ends)
+        return ends.tail - ends.head
 
+    def append(self, state: State, values: Floats) -> None:
+        ends = state.get(_Ends)
+        for index, row in enumerate(values, ends.tail):
+            state.put(_Point(row.copy()), index)
+        state.put(ends._replace(tail=ends.tail + len(values)))
 
-def take(state: State, most: int) -> tuple[Floats, Integers]:
-    """The values and tags of up to `most` points from a queue that is not empty."""
-    ends = state.get(_Ends)
-    indices = range(ends.head, min(ends.head + most, ends.tail))
-    points = [state.get(_Point, index) for index in indices]
-    for index in indices:
-        state.drop(_Point, index)
-    state.put(ends._replace(head=indices.stop))
-    tags = own_tags(QUEUED, len(points))
-    tags[:, _ATTEMPT_COLUMN] = [point.attempts + 1 for point in points]
-    return np.array([point.values for point in points]), tags
+    def ask(self, state: State, count: int, pending: Pending, budget: Budget) -> Proposal | None:
+        ends = state.get(_Ends)
+        if not (indices := range(ends.head, min(ends.head + count, ends.tail))):
+            return None
+        points = [state.get(_Point, index) for index in indices]
+        for index in indices:
+            state.drop(_Point, index)
+        state.put(ends._replace(head=indices.stop))
+        tags = blank_tags(len(points))
+        tags[:, _ATTEMPT_COLUMN] = [point.attempts + 1 for point in points]
+        return Proposal(np.array([point.values for point in points]), tags)
 
+    def tell(self, state: State, trials: Trials, scores: Scores, pending: Pending) -> None:
+        self._optimizer.learn(state, trials.points, scores)
+        parent_results.confirm(state, self._optimizer, trials.points, scores)
 
-def put_back(state: State, values: Floats, tags: Integers) -> None:
-    """Return expired points to the front, in their order."""
-    for row, attempts in zip(values[::-1], tags[::-1, _ATTEMPT_COLUMN].tolist(), strict=True):
-        if attempts < _ATTEMPTS:
-            ends = state.get(_Ends)
-            state.put(_Point(row.copy(), attempts), ends.head - 1)
-            state.put(ends._replace(head=ends.head - 1))
+    def release(self, state: State, trials: Trials) -> None:
+        """Return the points to the front, in their order."""
+        made = trials.tags[::-1, _ATTEMPT_COLUMN].tolist()
+        for row, attempts in zip(trials.values[::-1], made, strict=True):
+            if attempts < _ATTEMPTS:
+                ends = state.get(_Ends)
+                state.put(_Point(row.copy(), attempts), ends.head - 1)
+                state.put(ends._replace(head=ends.head - 1))

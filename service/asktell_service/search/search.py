@@ -1,32 +1,37 @@
-"""One session's search: an optimizer, and the trials that come before or beside its own."""
+"""One session's search: it asks its sources in turn, and gives each the results of its own."""
 
 import functools
-from collections.abc import Mapping
-from typing import Any, Literal
+from collections.abc import Iterator, Mapping
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
 from asktell_kernels.search import derive_state
 from asktell_service import optimizers
-from asktell_service.optimizers.elite import best_first, feasible_losses
-from asktell_service.optimizers.protocol import Belief, Floats, Integers, Problem, Progress, Results
+from asktell_service.optimizers.protocol import Belief, Budget, Floats, Pending, Problem
+from asktell_service.optimizers.scores import Scores, best_first, feasible_losses
 from asktell_service.optimizers.state import State
-from asktell_service.search import finalists, fork, grid, imports, legacy, queue
+from asktell_service.policies.normalization import Moments, Normalization
+from asktell_service.search import grid, parent_results, translation, warm_start
 from asktell_service.search.guard import Guard
-from asktell_service.search.observations import Moments, Observations
-from asktell_service.search.records import (
-    QUEUED,
-    RERUN,
-    Asked,
-    Budget,
-    Recommendation,
-    own_tags,
-    select,
-)
+from asktell_service.search.queue import Queue
+from asktell_service.search.reruns import Recommendation, Reruns
+from asktell_service.search.sampler import Sampler
+from asktell_service.search.source import OWN_SEED, Proposal, Source, Trials
 from asktell_service.space import Space
 
-# Keep the simulations' seeds apart from each other and from the optimizers' streams.
-_OWN_SEED, _SHARED_SEED = -1, -2
+_ALL = slice(None)
+
+
+class Offer(NamedTuple):
+    """A new trial."""
+
+    source: str
+    values: Floats
+    point: Floats
+    tag: np.ndarray
+    generation: int
+    seed: int
 
 
 class Search:
@@ -36,186 +41,169 @@ class Search:
         self, space: Space, algorithm: str, options: Mapping[str, Any], problem: Problem
     ) -> None:
         self.space = space
-        self.observations = Observations(space)
+        self.normalization = Normalization(space)
+        self.optimizer = Guard(
+            functools.partial(optimizers.build, algorithm, options, space), problem
+        )
+        self.queue = Queue(self.optimizer)
+        self.reruns = Reruns(space.width, self._centre) if problem.noisy else None
         self._problem = problem
-        self._guard = Guard(functools.partial(optimizers.build, algorithm, options, space), problem)
         self._grid = grid.Grid(space) if grid.is_small(space) and not problem.noisy else None
+        self._sampler = Sampler(self.optimizer, self.normalization, self._grid, problem.seed)
+        self._sources: list[Source] = [
+            source for source in (self.queue, self.reruns, self._sampler) if source
+        ]
 
     def start(self, state: State) -> None:
-        self._guard.start(state)
-        queue.start(state)
+        for source in self._sources:
+            source.start(state)
         if self._grid:
             self._grid.start(state)
-        if self._problem.noisy:
-            finalists.start(state, self.space.width)
-        has_start = not np.isnan(self.space.given_start).all()
-        imports.start(state, informed=has_start)
-        if has_start:
-            self.queue(state, self._start())
+        warm_start.start(state, informed=self.start_values is not None)
+        if self.start_values is not None:
+            self.queue.append(state, self.start_values[None])
 
-    def state_bytes(self) -> int:
-        return self._guard.first.state_bytes() + 8 * 24 * self.space.width
+    @functools.cached_property
+    def start_values(self) -> Floats | None:
+        """The first trial's values, if any parameter has a `start`."""
+        given = self.space.given_start
+        return None if np.isnan(given).all() else translation.fill(given[None], self.space)[0]
 
-    def wanted(self, state: State, out: int) -> int:
-        return self._guard.optimizer(state).wanted(state, out)
-
-    def progress(self, state: State) -> Progress:
-        return self._guard.progress(state)
+    def state_bytes(self, fleet: int = 0, queued: int = 0) -> int:
+        """About how much memory the search takes, with this many trials out and in the queue."""
+        fleet = max(fleet, self._problem.workers or 0)
+        return self.optimizer.state_bytes(fleet) + 8 * (24 + queued) * self.space.width
 
     def finish_reason(self, state: State) -> Literal["exhausted", "converged"] | None:
-        if queue.length(state):
+        if self.queue.length(state):
             return None
         if self._grid and self._grid.exhausted(state):
             return "exhausted"
-        return "converged" if self.progress(state).converged else None
+        return "converged" if self.optimizer.progress(state).converged else None
 
-    def ask(self, state: State, first_id: int, count: int, out: int, budget: Budget) -> Asked:
+    def ask(
+        self, state: State, first_id: int, count: int, pending: Pending, budget: Budget
+    ) -> list[Offer]:
         """Queued points, then the optimizer's, then re-runs. Short only if a small space is out."""
-        queued, reruns = [], []
-        if count and queue.length(state):
-            queued.append(self._own(state, *queue.take(state, count)))
-            count, out = count - len(queued[0].tags), out + len(queued[0].tags)
-        if count and self._problem.noisy:
-            centre = functools.partial(self._centre, state)
-            if taken := finalists.take(state, count, out, budget, centre):
-                reruns.append(self._own(state, *taken))
-                count -= len(reruns[0].tags)
-        batches = [*queued, self._sample(state, count, out), *reruns]
-        asked = batches[0]
-        if len(batches) > 1:
-            asked = Asked(*map(np.concatenate, zip(*batches, strict=True)))
-        return asked._replace(seeds=self._seeds(first_id, asked))
+        proposals: list[tuple[Source, Proposal]] = []
+        for source in self._sources:
+            if count and (proposal := source.ask(state, count, pending, budget)):
+                proposal = self._completed(state, proposal)
+                proposals.append((source, proposal))
+                count -= len(proposal.tags)
+                if source is self.queue:
+                    pending = _with_more(pending, proposal)
+        proposals.sort(key=lambda each: each[0] is self.reruns)
+        offers: list[Offer] = []
+        for source, (values, tags, points, generations, seeds) in proposals:
+            assert points is not None
+            assert generations is not None
+            assert seeds is not None
+            for *row, seed in zip(
+                values, points, tags, generations.tolist(), seeds.tolist(), strict=True
+            ):
+                if seed == OWN_SEED:
+                    seed = derive_state(self._problem.seed, OWN_SEED, first_id + len(offers)) >> 1
+                offers.append(Offer._make((source.name, *row, seed)))
+        return offers
 
-    def tell(self, state: State, values: Floats, results: Results, out: int) -> None:
+    def tell(self, state: State, trials: Trials, scores: Scores, pending: Pending) -> None:
         if self._grid:
-            self._grid.mark(state, values, finished=True)
-        kinds = results.tags[:, 0]
-        if self._problem.noisy:
-            rerun = kinds == RERUN
-            finalists.tell(state, select(results, rerun))
-            finalists.observe(state, values[~rerun], select(results, ~rerun))
-        imports.observe(state, results.losses, results.violations)
-        if min(kinds.tolist(), default=0) < 0:
-            queued = select(results, kinds == QUEUED)
-            self._teach(state, queued.points, queued.losses, queued.violations)
-            legacy.confirm(state, self._guard.optimizer(state), queued)
-            results = select(results, kinds >= 0)
-        self._guard.tell(state, results, out)
+            self._grid.mark(state, trials.values, finished=True)
+        warm_start.raise_bar(state, scores)
+        for source, rows in self._by_source(trials):
+            own = (trials, scores) if rows is _ALL else (trials.rows(rows), scores.rows(rows))
+            source.tell(state, *own, pending)
+        if self.reruns:
+            self.reruns.note_rivals(state, trials, scores)
 
-    def release(self, state: State, values: Floats, tags: Integers) -> None:
+    def release(self, state: State, trials: Trials) -> None:
         if self._grid:
-            self._grid.release(state, values)
-        kinds = tags[:, 0]
-        queue.put_back(state, values[kinds == QUEUED], tags[kinds == QUEUED])
-        if self._problem.noisy:
-            finalists.release(state, tags[kinds == RERUN])
-        self._guard.release(state, tags[kinds >= 0])
+            self._grid.release(state, trials.values)
+        for source, rows in self._by_source(trials):
+            source.release(state, trials.rows(rows))
 
-    def queue(self, state: State, values: Floats) -> None:
-        queue.append(state, values)
-
-    def learn(self, state: State, values: Floats, losses: Floats, violations: Floats) -> None:
+    def learn(self, state: State, values: Floats, scores: Scores) -> None:
         """Take results that the user already has."""
         if self._grid:
             self._grid.mark(state, values, finished=True)
-        points, optimizer = self.observations.points(state, values), self._guard.optimizer(state)
-        imports.learn(state, self.space, optimizer, points, feasible_losses(losses, violations))
-        order = best_first(losses, violations)[::-1]  # a short memory keeps the last
-        self._teach(state, points[order], losses[order], violations[order])
+        points = self.normalization.points(state, values)
+        losses = feasible_losses(scores.loss, scores.violations)
+        warm_start.learn(state, self.space, self.optimizer, points, losses)
+        order = best_first(scores.loss, scores.violations)[::-1]  # a short memory keeps the last
+        self.optimizer.learn(state, points[order], scores.rows(order))
 
-    def observe(self, state: State, name: str, moments: Moments) -> None:
+    def normalize(self, state: State, name: str, moments: Moments) -> None:
         """Take a worker's observation statistics for the policy `name`."""
-        if self.observations.has(state, name):
-            self.observations.merge(state, name, moments)
+        if self.normalization.has(state, name):
+            self.normalization.merge(state, name, moments)
             return
-        optimizer = self._guard.optimizer(state)
-        belief = optimizer.belief(state)
-        centre = self.observations.values(state, belief.centre[None])
-        self.observations.merge(state, name, moments)
+        belief = self.optimizer.belief(state)
+        centre = self.normalization.values(state, belief.centre[None])
+        self.normalization.merge(state, name, moments)
         if not np.allclose(belief.centre, self.space.start):
             # The first statistics change what coordinates mean; keep what has been learned.
-            moved = self.observations.points(state, centre)[0]
-            optimizer.adopt(state, belief._replace(centre=moved))
+            moved = self.normalization.points(state, centre)[0]
+            self.optimizer.adopt(state, belief._replace(centre=moved))
 
     def recommend(self, state: State) -> Recommendation:
         """For a noisy session: the latest winner of the re-runs, or the centre of the search."""
-        return finalists.winner(state) or Recommendation(self._centre(state))
-
-    def confirmed_loss(self, state: State) -> float | None:
-        """The loss that `recommend` would give, without the cost of finding the centre."""
-        winner = finalists.winner(state)
-        return winner.loss if winner else None
+        winner = self.reruns and self.reruns.winner(state)
+        return winner or Recommendation(self._centre(state))
 
     def inherit(
-        self,
-        state: State,
-        parent: "Search",
-        parent_state: State,
-        values: Floats,
-        losses: Floats,
-        violations: Floats,
+        self, state: State, parent: "Search", parent_state: State, values: Floats, scores: Scores
     ) -> None:
         """Go on from where `parent` stands, beginning with a trial of its best result."""
-        if self.space.size == 0 or not np.isfinite(losses).any():
+        if self.space.size == 0 or not np.isfinite(scores.loss).any():
             return
-        imports.start(state, informed=True)
-        self.observations.inherit(state, parent.observations, parent_state)
-        order = best_first(losses, violations)
+        warm_start.start(state, informed=True)
+        self.normalization.inherit(state, parent.normalization, parent_state)
+        order = best_first(scores.loss, scores.violations)
         belief, best = parent._standing(parent_state, values[order])
-        self._guard.optimizer(state).adopt(state, fork.translate(belief, parent.space, self.space))
-        first = fork.nearest_legal(self.space.carry(parent.space, best[None]), self.space)
-        if not (queue.length(state) and (first == self._start()).all()):
-            self.queue(state, first)
+        self.optimizer.adopt(state, translation.translate(belief, parent.space, self.space))
+        first = translation.nearest_legal(self.space.carry(parent.space, best[None]), self.space)
+        if not (first == self.start_values).all():
+            self.queue.append(state, first)
         if not (self._problem.noisy or parent._problem.noisy):
-            unfolded = parent.observations.unfold(parent_state, values[order])
-            results = unfolded, losses[order], violations[order]
-            legacy.keep(state, parent.space, self.space, *results)
+            unfolded = parent.normalization.unfold(parent_state, values[order])
+            parent_results.keep(state, parent.space, self.space, unfolded, scores.rows(order))
 
     def _standing(self, state: State, best_values: Floats) -> tuple[Belief, Floats]:
         """What a fork goes on from, and the values to repeat. `best_values` come best first."""
-        progress, noisy = self.progress(state), self._problem.noisy
+        progress, noisy = self.optimizer.progress(state), self._problem.noisy
         if progress.generation == 0 or (progress.restarts and not noisy):
             # The optimizer has not yet moved to its best results, or has left them behind.
-            unfolded = self.observations.unfold(state, best_values)
-            return fork.around_the_best(self.space, unfolded), best_values[0]
+            unfolded = self.normalization.unfold(state, best_values)
+            return translation.around_the_best(self.space, unfolded), best_values[0]
         best = self.recommend(state).values if noisy else best_values[0]
-        return self._guard.optimizer(state).belief(state), best
+        return self.optimizer.belief(state), best
 
-    def _start(self) -> Floats:
-        return fork.fill(self.space.given_start[None], self.space)
+    def _completed(self, state: State, proposal: Proposal) -> Proposal:
+        values, tags, points, generations, seeds = proposal
+        if points is None:
+            points = self.normalization.points(state, values)
+            if self._grid:
+                self._grid.mark(state, values, finished=False)
+        if generations is None:
+            generations = np.full(len(tags), self.optimizer.progress(state).generation)
+        if seeds is None:
+            seeds = np.full(len(tags), OWN_SEED)
+        return Proposal(values, tags, points, generations, seeds)
 
-    def _sample(self, state: State, count: int, out: int) -> Asked:
-        """The optimizer's trials, with their seed groups in the place of seeds."""
-        if self._grid:
-            count = min(count, self._grid.left(state))
-        if count == 0:
-            return self._own(state, np.empty((0, self.space.width)), own_tags(QUEUED, 0))
-        points, tags, groups = self._guard.ask(state, count, out)
-        if self._grid:
-            points = self._grid.claim(state, points)
-        return Asked(points, self.observations.values(state, points), tags, groups)
-
-    def _own(self, state: State, values: Floats, tags: Integers) -> Asked:
-        """Trials that the optimizer did not ask for."""
-        if self._grid and len(values):
-            self._grid.mark(state, values, finished=False)
-        tags[:, 1] = self.progress(state).generation
-        points = self.observations.points(state, values)
-        return Asked(points, values, tags, np.full(len(values), -1))
-
-    def _seeds(self, first_id: int, asked: Asked) -> Integers:
-        seed, restarts = self._problem.seed, asked.tags[:, 0].tolist()
-        states = [
-            derive_state(seed, _OWN_SEED, first_id + i)
-            if group < 0
-            else derive_state(seed, _SHARED_SEED, restarts[i], group)
-            for i, group in enumerate(asked.seeds.tolist())
-        ]
-        return np.array(states, np.int64) >> 1
-
-    def _teach(self, state: State, points: Floats, losses: Floats, violations: Floats) -> None:
-        if len(losses):
-            self._guard.optimizer(state).learn(state, points, losses, violations)
+    def _by_source(self, trials: Trials) -> Iterator[tuple[Source, Any]]:
+        """Each source that has trials among these, and which rows they are."""
+        names = set(trials.sources)
+        for source in self._sources:
+            if source.name in names:
+                yield source, _ALL if len(names) == 1 else np.array(trials.sources) == source.name
 
     def _centre(self, state: State) -> Floats:
-        return self.observations.values(state, self._guard.recommend(state)[None])[0]
+        return self.normalization.values(state, self.optimizer.recommend(state)[None])[0]
+
+
+def _with_more(pending: Pending, proposal: Proposal) -> Pending:
+    count, points = pending
+    if len(points) == count and proposal.points is not None:
+        points = np.concatenate([points, proposal.points])
+    return Pending(count + len(proposal.tags), points)

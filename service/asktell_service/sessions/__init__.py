@@ -1,0 +1,1 @@
+"""Sessions: what defines one, the commands that change it, and the engine that applies them."""

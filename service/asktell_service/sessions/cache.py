@@ -1,4 +1,4 @@
-"""Decoded sessions, kept so that a request need not read and rebuild them."""
+"""Sessions as this process last saw them, kept so that a request need not read and rebuild them."""
 
 import threading
 from typing import NamedTuple
@@ -8,65 +8,60 @@ from sqlalchemy import Connection
 
 from asktell_service.limits import MIB
 from asktell_service.optimizers.state import State
+from asktell_service.records import SessionRow, Trial
 from asktell_service.sessions.setup import Setup
 from asktell_service.store import sessions
-from asktell_service.store.sessions import SessionRow
 
 _CAPACITY = 512 * MIB
-_SMALLEST_ENTRY = 2 * MIB  # which makes it 256 sessions at most
+_SMALLEST_ENTRY = MIB // 2  # which makes it 1,024 sessions at most
+_BYTES_A_TRIAL = 1_000  # beside its vectors
+_MOST_LEASED_BYTES = 32 * MIB
 
 
-class _Entry(NamedTuple):
-    uid: str
+class Entry(NamedTuple):
+    """Holds only while the database shows the row's version."""
+
+    row: SessionRow
     setup: Setup
-    version: int | None = None
-    state: State | None = None
+    state: State | None  # None if nothing has needed it yet
+    leased: dict[int, Trial]  # some or all pending trials; only the session's lane touches it
+    alone: bool = False  # no other server changed the session between our last two changes
 
 
 class Cache:
-    """A state is used only while the database shows its version.
-
-    Versions are random, so a state whose commit failed matches no row and is never used, while the
-    next request of a shared commit can already build on it.
-    """
-
     def __init__(self) -> None:
-        self._entries: LRUCache[str | None, _Entry] = LRUCache(_CAPACITY, getsizeof=_size)
+        self._entries: LRUCache[str | None, Entry] = LRUCache(_CAPACITY, getsizeof=_size)
         self._lock = threading.Lock()
 
-    def guess(self, name: str) -> Setup | None:
-        """The setup that this name last had."""
+    def latest(self, name: str | None) -> Entry | None:
         with self._lock:
-            entry = self._entries.get(name)
-        return entry.setup if entry else None
+            return self._entries.get(name)
 
-    def setup(self, connection: Connection, row: SessionRow) -> Setup:
-        return self._entry(connection, row).setup
+    def current(self, connection: Connection, row: SessionRow) -> Entry:
+        """The entry for a row that was just read. It has no state if the cached one is older."""
+        entry = self.latest(row.name)
+        if entry is None or entry.row.uid != row.uid:
+            entry = Entry(row, Setup.from_json(*sessions.definition(connection, row.id)), None, {})
+            self.keep(entry)
+        elif entry.row.version != row.version or entry.row.id != row.id:
+            return Entry(row, entry.setup, None, {})
+        return entry._replace(row=row, alone=entry.state is not None)
 
-    def load(self, connection: Connection, row: SessionRow) -> tuple[Setup, State]:
-        """The state is the caller's own to change."""
-        entry = self._entry(connection, row)
-        if entry.state is None or entry.version != row.version:
-            return entry.setup, State(sessions.parts(connection, row.id))
-        return entry.setup, entry.state.copy()
-
-    def keep(self, row: SessionRow, setup: Setup, state: State) -> None:
+    def keep(self, entry: Entry) -> None:
+        if _leased_bytes(entry) > _MOST_LEASED_BYTES:
+            entry.leased.clear()
         with self._lock:
-            self._entries[row.name] = _Entry(row.uid, setup, row.version, state)
+            self._entries[entry.row.name] = entry
 
     def forget(self, name: str) -> None:
         with self._lock:
             self._entries.pop(name, None)
 
-    def _entry(self, connection: Connection, row: SessionRow) -> _Entry:
-        with self._lock:
-            entry = self._entries.get(row.name)
-        if entry is None or entry.uid != row.uid:
-            entry = _Entry(row.uid, Setup.from_json(*sessions.definition(connection, row.id)))
-            with self._lock:
-                self._entries[row.name] = entry
-        return entry
+
+def _leased_bytes(entry: Entry) -> int:
+    return len(entry.leased) * (_BYTES_A_TRIAL + 16 * entry.setup.space.width)
 
 
-def _size(entry: _Entry) -> int:
-    return min(max(entry.setup.state_bytes, _SMALLEST_ENTRY), _CAPACITY)
+def _size(entry: Entry) -> int:
+    size = entry.setup.search.state_bytes(entry.row.pending) + _leased_bytes(entry)
+    return min(max(size, _SMALLEST_ENTRY), _CAPACITY)

@@ -1,4 +1,4 @@
-"""What a user says about a session when creating, changing or forking it."""
+"""What a user says about a session when creating or forking it."""
 
 from typing import Annotated, Any, Literal, Self
 
@@ -6,14 +6,14 @@ from pydantic import ConfigDict, Field, WithJsonSchema, model_validator
 
 from asktell_service.errors import Invalid
 from asktell_service.objectives.goals import Goal
-from asktell_service.optimizers import OPTIONS
+from asktell_service.optimizers import ALGORITHMS, DEFAULT
 from asktell_service.schema import WHOLE, Identifier, Model, Name, Natural, Positive
 from asktell_service.space import SpaceSpec
 
 LeaseSeconds = Annotated[float, Field(gt=0, le=365 * 86400)]
 Options = Annotated[
     dict[str, Any],
-    WithJsonSchema({"anyOf": [options.model_json_schema() for options in OPTIONS.values()]}),
+    WithJsonSchema({"anyOf": [a.options.model_json_schema() for a in ALGORITHMS.values()]}),
 ]
 
 
@@ -29,17 +29,9 @@ class Controls(Model):
     )
 
 
-class Patch(Controls):
-    """Fields left out stay as they are; null lifts a budget or a target."""
-
-    model_config = ConfigDict(json_schema_extra={"examples": [{"max_trials": 4000}]})
-
-    status: Literal["running", "paused", "finished"] = "running"
-
-
 class _Fields(Controls):
     name: Name | None = Field(default=None, description="Generated when left out.")
-    algorithm: Literal["cma", "adam", "pso", "random"] = "cma"
+    algorithm: Literal[*ALGORITHMS] = DEFAULT  # type: ignore[valid-type]
     direction: Literal["minimize", "maximize"] = "minimize"
     seed: Natural | None = Field(default=None, description="Drawn when left out.")
     noisy: bool = Field(default=False, description="The same parameters give different values.")

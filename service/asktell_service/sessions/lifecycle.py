@@ -2,70 +2,80 @@
 
 import secrets
 import uuid
-from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import orjson
 from sqlalchemy import Connection
 
 from asktell_service.errors import Conflict, quote
+from asktell_service.limits import MIB
 from asktell_service.optimizers.state import State
+from asktell_service.records import Receipt, Replay, SessionRow, new_version
+from asktell_service.sessions.cache import Entry
+from asktell_service.sessions.commands.session import Command, Session
+from asktell_service.sessions.commands.status import note_progress, settle
 from asktell_service.sessions.definition import Controls, Definition
-from asktell_service.sessions.draft import Draft
-from asktell_service.sessions.service import Change, Sessions
+from asktell_service.sessions.engine import Engine
+from asktell_service.sessions.replies import session_reply
 from asktell_service.sessions.setup import Setup
-from asktell_service.sessions.status import settle
-from asktell_service.sessions.views import session_view
+from asktell_service.sessions.turn import is_overdue
 from asktell_service.store import replays, sessions, trials
 from asktell_service.store.database import Database
-from asktell_service.store.replays import Receipt, Replay
-from asktell_service.store.sessions import SessionRow
+from asktell_service.store.window import Window
 
 _NOT_COMPARED = {"name", "workers", *Controls.model_fields}
-_DELETED_AT_ONCE = 2_000
+# One commit deletes at most this many rows, and about this many bytes of values.
+_DELETED_ROWS, _DELETED_BYTES = 2_000, 4 * MIB
 
 
-def create(
-    service: Sessions,
-    given: Definition,
-    replay: Replay | None = None,
-    inherit: Callable[[Setup, State], None] | None = None,
-) -> Receipt:
-    """Create a session, or join the one that has its name; a fork, which inherits, never joins."""
-    database = service.database
-    name = given.name or f"session-{secrets.token_hex(5)}"
-    with database.read() as connection:
+def create(engine: Engine, given: Definition, replay: Replay | None = None) -> Receipt:
+    """Create a session, or join the one that has its name."""
+    with engine.database.read() as connection:
         if (recorded := replays.find(connection, replay)) is not None:
             return recorded
-        if inherit is None and (row := sessions.find(connection, name)):
-            return join(service.draft(connection, row), given)
-
-    setup, state = Setup.resolve(given, service.limits), State()
+        if given.name and (row := sessions.find(connection, given.name)):
+            return join(row, engine.cache.current(connection, row).setup, given)
+    setup, state = Setup.resolve(given, engine.limits), State()
     setup.search.start(state)
-    if inherit:
-        inherit(setup, state)
+    return add(engine, given, setup, state, replay, may_join=True)
 
-    def add(connection: Connection) -> Receipt:
+
+def add(
+    engine: Engine,
+    given: Definition,
+    setup: Setup,
+    state: State,
+    replay: Replay | None,
+    may_join: bool,
+) -> Receipt:
+    """Store a session whose search has been started."""
+    database, now = engine.database, engine.database.now()
+    name = given.name or f"session-{secrets.token_hex(5)}"
+    controls = given.model_dump(include={*Controls.model_fields})
+    row = SessionRow(0, name, str(uuid.uuid4()), new_version(), now, now, **controls)
+    session = Session(row, setup, state, now, engine.limits)
+    settle(session)
+    note_progress(session)
+    parts, definition = state.changes(), setup.to_json()
+
+    def write(connection: Connection) -> Receipt:
         database.lock(connection, f"session {name}")
-        if row := sessions.find(connection, name):
-            if inherit:
+        if existing := sessions.find(connection, name):
+            if not may_join:
                 raise Conflict(f"name {quote(name)} is taken by another session")
-            return join(service.draft(connection, row), given)
-        now, controls = database.now(connection), given.model_dump(include={*Controls.model_fields})
-        row = SessionRow(0, name, str(uuid.uuid4()), 0, now, now, **controls)
-        sessions.add(connection, row, *setup.to_json())
-        draft = Draft(connection, row, setup, state, now, service.limits)
-        settle(draft)
-        draft.save(connection)
-        service.cache.keep(row, setup, state)
-        return {"created": True, "session": session_view(row, setup.fields)}
+            return join(existing, engine.cache.current(connection, existing).setup, given)
+        sessions.add(connection, row, *definition)
+        sessions.save_parts(connection, row.id, parts)
+        engine.cache.keep(Entry(replace(row), setup, state.saved(), {}))
+        return {"created": True, "session": session_reply(row, setup.fields)}
 
-    return replays.write_once(database, replay, add)
+    return replays.write_once(database, replay, write)
 
 
-def join(draft: Draft, given: Definition) -> Receipt:
+def join(row: SessionRow, setup: Setup, given: Definition) -> Receipt:
     """The existing session, unless a field that was sent differs from it."""
-    existing = draft.setup.fields
+    existing = setup.fields
     sent = given.model_dump(mode="json", include=given.model_fields_set - _NOT_COMPARED)
     if given.seed is None:
         sent.pop("seed", None)
@@ -74,8 +84,8 @@ def join(draft: Draft, given: Definition) -> Receipt:
     sent["options"] = existing["options"] | options
     for name, value in sent.items():
         if difference := _difference(name, value, existing[name]):
-            raise Conflict(f"session {quote(draft.row.name)} exists, and {difference}")
-    return {"created": False, "session": session_view(draft.row, existing)}
+            raise Conflict(f"session {quote(row.name)} exists, and {difference}")
+    return {"created": False, "session": session_reply(row, existing)}
 
 
 def _difference(path: str, sent: Any, existing: Any) -> str | None:
@@ -109,34 +119,43 @@ def _printable(sent: Any) -> Any:
     return sent
 
 
-def page(service: Sessions, after: int, limit: int) -> list[tuple[int, dict[str, Any]]]:
-    """Sessions in the order of their creation, each with its place in that order."""
-    with service.database.read() as connection:
-        now, rows = service.database.now(connection), sessions.page(connection, after, limit)
-    overdue = [row.name for row in rows if row.name and (row.next_expiry or now) < now]
-    for expiring in [service.submit(Change(name, lambda _: {})) for name in overdue]:
+def page(engine: Engine, window: Window) -> list[tuple[int, dict[str, Any]]]:
+    """Sessions, each with its place in the order of their creation."""
+    with engine.database.read() as connection:
+        now, rows = engine.database.now(), sessions.page(connection, window)
+    overdue = [row.name for row in rows if row.name and is_overdue(row, now)]
+    for expiring in [engine.submit(name, Command()) for name in overdue]:
         expiring.exception()  # a session deleted meanwhile is simply not listed
-    with service.database.read() as connection:
+    with engine.database.read() as connection:
         return [
-            (row.id, session_view(row, orjson.loads(sessions.definition(connection, row.id)[0])))
-            for row in sessions.page(connection, after, limit)
+            (row.id, session_reply(row, orjson.loads(sessions.definition(connection, row.id)[0])))
+            for row in sessions.page(connection, window)
         ]
 
 
-def delete(service: Sessions, name: str) -> None:
+def delete(engine: Engine, name: str) -> None:
     """Free the name in one commit, then remove the rows in several, so that others can write."""
 
     def hide(connection: Connection) -> int:
         row = sessions.get(connection, name, lock=True)
-        sessions.rename(connection, row.id, None)
+        sessions.rename(connection, row, None)
         return row.id
 
-    session_id = service.database.write(hide, name)
-    service.cache.forget(name)
-    purge(service.database, session_id)
+    session_id = engine.database.write(hide)
+    engine.cache.forget(name)
+    purge(engine.database, session_id)
 
 
 def purge(database: Database, session_id: int) -> None:
-    while database.write(lambda locked: trials.remove_some(locked, session_id, _DELETED_AT_ONCE)):
+    with database.read() as connection:
+        count = _DELETED_BYTES // max(1, trials.vector_bytes(connection, session_id))
+    count = min(max(count, 1), _DELETED_ROWS)
+    while database.write(
+        lambda connection: (
+            trials.remove_some(connection, session_id, count)
+            or sessions.remove_some_parts(connection, session_id, count)
+        )
+    ):
         pass
-    database.write(lambda locked: sessions.remove(locked, session_id))
+    database.write(lambda connection: sessions.remove(connection, session_id))
+    database.shrink()

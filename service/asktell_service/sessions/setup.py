@@ -1,19 +1,19 @@
-"""What never changes in a session: its definition, and the space and search built on it."""
+"""What never changes in a session: its definition, and all that is built on it."""
 
 import secrets
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-import numpy as np
 import orjson
 
 from asktell_service.errors import Invalid
 from asktell_service.limits import MIB, Limits
+from asktell_service.objectives.goals import Goals
+from asktell_service.objectives.objective import Objective
 from asktell_service.optimizers import resolve_options
 from asktell_service.optimizers.protocol import Problem
 from asktell_service.search import Search
-from asktell_service.search.fork import fill
 from asktell_service.sessions.definition import Controls, Definition
 from asktell_service.space import Space
 
@@ -23,6 +23,7 @@ class Setup:
     definition: Definition  # with every default filled in; its name and controls are not used
     chosen_options: dict[str, Any]  # only these carry over to a fork
     space: Space
+    objective: Objective
     search: Search
 
     @classmethod
@@ -48,14 +49,16 @@ class Setup:
         return setup
 
     @classmethod
-    def from_json(cls, definition: str, chosen_options: str) -> "Setup":
+    def from_json(
+        cls, definition: str, chosen_options: str, limits: Limits | None = None
+    ) -> "Setup":
         stored = Definition.model_validate(orjson.loads(definition))
-        return cls._build(stored, orjson.loads(chosen_options), Space(stored.space))
+        return cls._build(stored, orjson.loads(chosen_options), Space(stored.space, limits))
 
     @classmethod
     def _build(cls, definition: Definition, chosen: dict[str, Any], space: Space) -> "Setup":
         search = Search(space, definition.algorithm, definition.options, _problem(definition))
-        return cls(definition, chosen, space, search)
+        return cls(definition, chosen, space, _objective(definition), search)
 
     def to_json(self) -> tuple[str, str]:
         return orjson.dumps(self.fields).decode(), orjson.dumps(self.chosen_options).decode()
@@ -65,21 +68,23 @@ class Setup:
         return self.definition.model_dump(mode="json", exclude={"name", *Controls.model_fields})
 
     @cached_property
-    def sign(self) -> float:
-        """A value times this is a loss, and the other way round."""
-        return -1.0 if self.definition.direction == "maximize" else 1.0
-
-    @cached_property
     def state_bytes(self) -> int:
         return self.search.state_bytes()
 
     @cached_property
     def start_values(self) -> bytes | None:
         """The stored form of the first trial's values, if any parameter has a `start`."""
-        given = self.space.given_start
-        return None if np.isnan(given).all() else fill(given[None], self.space).tobytes()
+        values = self.search.start_values
+        return None if values is None else values.tobytes()
+
+
+def _objective(definition: Definition) -> Objective:
+    if definition.goals:
+        return Goals(definition.goals)
+    return Objective(maximize=definition.direction == "maximize")
 
 
 def _problem(definition: Definition) -> Problem:
     assert definition.seed is not None
-    return Problem(definition.seed, definition.noisy, definition.shared_seeds, definition.workers)
+    seed, goals = definition.seed, _objective(definition).ranges
+    return Problem(seed, definition.noisy, definition.shared_seeds, definition.workers, goals)

@@ -3,20 +3,21 @@
 import logging
 import threading
 
-import numpy as np
-
 from asktell_service.errors import Unavailable
 from asktell_service.limits import Limits
-from asktell_service.optimizers import OPTIONS
-from asktell_service.optimizers.protocol import Results
+from asktell_service.optimizers import ALGORITHMS
 from asktell_service.optimizers.state import State
-from asktell_service.search import Budget
+from asktell_service.records import SessionRow
+from asktell_service.sessions.commands.ask import with_params
+from asktell_service.sessions.commands.session import Session
+from asktell_service.sessions.commands.tell import Result, Tell
 from asktell_service.sessions.definition import Definition
 from asktell_service.sessions.lifecycle import purge
 from asktell_service.sessions.setup import Setup
 from asktell_service.store import replays, sessions
 from asktell_service.store.database import Database
 
+_WARMING_TRIALS = 48
 _SWEEP_SECONDS = 60
 _ABANDONED_SECONDS = 3600
 _ROWS_AT_ONCE = 1_000
@@ -31,17 +32,18 @@ def warm_up(limits: Limits, stop: threading.Event) -> None:
         "n": {"type": "int", "low": 0, "high": 9},
         "b": {"type": "bool"},
     }
-    for algorithm in OPTIONS:
+    for algorithm in ALGORITHMS:
         given = Definition.model_validate({"algorithm": algorithm, "seed": 0, "space": space})
-        search, state = Setup.resolve(given, limits).search, State()
-        search.start(state)
-        for used in range(0, 48, 4):
-            if stop.is_set():
-                return
-            asked = search.ask(state, used + 1, 4, 0, Budget(used, None))
-            losses = np.square(asked.values).sum(axis=1)
-            results = Results(asked.points, asked.tags, losses, np.zeros(len(losses)))
-            search.tell(state, asked.values, results, 0)
+        row = SessionRow(0, algorithm, "", 0, 0.0, 0.0, None, None, 1.0)
+        session = Session(row, Setup.resolve(given, limits), State(), 0.0, limits)
+        session.setup.search.start(session.state)
+        results: list[Result] = []
+        while session.row.results < _WARMING_TRIALS and not stop.is_set():
+            receipt = with_params(session, Tell(results=results, ask=4).apply(session))
+            results = [
+                Result(trial=trial["id"], value=sum(x * x for x in trial["params"].values()))
+                for trial in receipt["trials"]
+            ]
 
 
 def sweep_until(database: Database, limits: Limits, stop: threading.Event) -> None:
@@ -56,7 +58,7 @@ def sweep_until(database: Database, limits: Limits, stop: threading.Event) -> No
 
 def _sweep(database: Database, limits: Limits, stop: threading.Event) -> None:
     with database.read() as connection:
-        now = database.now(connection)
+        now = database.now()
         abandoned = sessions.nameless(connection, now - _ABANDONED_SECONDS)
     before = now - limits.idempotency_seconds
     while database.write(lambda locked: replays.forget_some(locked, before, _ROWS_AT_ONCE)):

@@ -9,7 +9,7 @@ from asktell_service.store.tables import trials, vectors
 
 
 class Result(NamedTuple):
-    """The fields are explained on `TrialRow`."""
+    """The fields are explained on `Trial`."""
 
     sequence: int
     id: int

@@ -1,23 +1,15 @@
 """Idempotency records: what a write answered, stored in the same commit as the write."""
 
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from collections.abc import Callable, Mapping
 
 import orjson
 from sqlalchemy import Connection, bindparam, delete, insert, select
 
 from asktell_service.errors import Invalid
+from asktell_service.records import Receipt, Replay
 from asktell_service.store.database import Database
 from asktell_service.store.prepared import Prepared, placeholders
 from asktell_service.store.tables import replays
-
-Receipt = dict[str, Any]
-
-
-class Replay(NamedTuple):
-    key: bytes  # a hash of the caller, the path and the Idempotency-Key
-    fingerprint: bytes  # a hash of the request's content
-
 
 _FIND = Prepared(
     select(replays.c.fingerprint, replays.c.receipt).where(replays.c.key == bindparam("key"))
@@ -30,19 +22,33 @@ _RECORD = Prepared(
 
 
 def find(connection: Connection, replay: Replay | None) -> Receipt | None:
-    rows = _FIND.rows(connection, {"key": replay.key}) if replay else None
-    if not replay or not rows:
-        return None
-    fingerprint, receipt = rows[0]
-    if fingerprint != replay.fingerprint:
+    """The receipt of the request that this one repeats, if there was one."""
+    found = stored(connection, replay.key) if replay else None
+    return receipt_for(replay, *found) if found else None
+
+
+def stored(connection: Connection, key: bytes) -> tuple[bytes, Receipt] | None:
+    """The fingerprint and the receipt under a key."""
+    rows = _FIND.rows(connection, {"key": key})
+    return (rows[0][0], orjson.loads(rows[0][1])) if rows else None
+
+
+def receipt_for(replay: Replay | None, fingerprint: bytes, receipt: Receipt) -> Receipt:
+    if replay and fingerprint != replay.fingerprint:
         raise Invalid("this Idempotency-Key was already used with another body")
-    return orjson.loads(receipt)
+    return receipt
 
 
-def record(connection: Connection, replay: Replay | None, receipt: Receipt, now: float) -> None:
-    if replay:
-        text = orjson.dumps(receipt, option=orjson.OPT_UTC_Z).decode()
-        _RECORD.run(connection, [{**replay._asdict(), "receipt": text, "created_at": now}])
+def record(connection: Connection, receipts: Mapping[Replay, Receipt], now: float) -> None:
+    rows = [
+        {"key": key, "fingerprint": fingerprint, "receipt": _text(receipt), "created_at": now}
+        for (key, fingerprint), receipt in receipts.items()
+    ]
+    _RECORD.run(connection, rows)
+
+
+def _text(receipt: Receipt) -> str:
+    return orjson.dumps(receipt, option=orjson.OPT_UTC_Z).decode()
 
 
 def write_once(
@@ -56,7 +62,7 @@ def write_once(
         receipt = find(connection, replay)
         if receipt is None:
             receipt = work(connection)
-            record(connection, replay, receipt, database.now(connection))
+            record(connection, {replay: receipt} if replay else {}, database.now())
         return receipt
 
     return database.write(once)

@@ -1,68 +1,29 @@
 """SQL for a session's own row, its definition and its state."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, fields
-from typing import Literal
+from dataclasses import fields
 
-from sqlalchemy import Connection, bindparam, delete, insert, select, update
+from sqlalchemy import BigInteger, Connection, bindparam, case, delete, insert, select, update
 from sqlalchemy.dialects import postgresql
 
 from asktell_service.errors import NotFound, quote
+from asktell_service.records import SessionRow, new_version
 from asktell_service.store.prepared import Prepared, placeholders
 from asktell_service.store.tables import definitions, sessions, state_parts
-
-
-@dataclass
-class SessionRow:
-    id: int
-    name: str | None  # None while the session is being deleted or imported
-    uid: str
-    # Drawn anew by every change, so no two states ever share one, even after a rollback.
-    version: int
-    created_at: float
-    updated_at: float
-    max_trials: int | None
-    target: float | None
-    lease_seconds: float
-    hold: Literal["paused", "stopped"] | None = None  # set by the user
-    finish_reason: str | None = None
-    pending: int = 0
-    complete: int = 0
-    failed: int = 0
-    expired: int = 0
-    imported: int = 0  # those of the complete and failed trials that the user brought
-    next_expiry: float | None = None  # no lease ends earlier
-    best_trial: int | None = None
-    best_value: float | None = None
-    start_trial: int | None = None  # the first complete trial at the starting values
-    metric_names: str = ""  # separated by spaces
-    progress: str = "{}"  # JSON: the optimizer's `Progress`
-
-    @property
-    def status(self) -> str:
-        return "finished" if self.finish_reason else "paused" if self.hold else "running"
-
-    @property
-    def results(self) -> int:
-        return self.complete + self.failed
-
-    @property
-    def budget_used(self) -> int:
-        return self.results - self.imported
-
-    @property
-    def last_trial(self) -> int:
-        return self.pending + self.results + self.expired
-
+from asktell_service.store.window import Window
 
 _NAMES = [field.name for field in fields(SessionRow)]
 _ROWS = select(*(sessions.c[name] for name in _NAMES))
 _NAMED = _ROWS.where(sessions.c.name == bindparam("name"))
 _FIND, _LOCK = Prepared(_NAMED), Prepared(_NAMED.with_for_update())
+_IS_AS_READ = (sessions.c.version == bindparam("read_version")) & (
+    sessions.c.reserved_until <= bindparam("free_by")
+)
 _SAVE = Prepared(
     update(sessions)
     .where(sessions.c.id == bindparam("id"))
-    .values(placeholders(sessions, *_NAMES[_NAMES.index("version") :]))
+    .values(placeholders(sessions, *_NAMES[_NAMES.index("version") + 1 :]))
+    .values(version=case((_IS_AS_READ, bindparam("version", type_=BigInteger))))
 )
 _PARTS = Prepared(
     select(state_parts.c.name, state_parts.c.content).where(
@@ -94,10 +55,9 @@ def get(connection: Connection, name: str, *, lock: bool = False) -> SessionRow:
     return row
 
 
-def page(connection: Connection, after: int, limit: int) -> list[SessionRow]:
-    query = _ROWS.where(sessions.c.id > after, sessions.c.name.is_not(None))
-    rows = connection.execute(query.order_by(sessions.c.id).limit(limit))
-    return [SessionRow(*row) for row in rows]
+def page(connection: Connection, window: Window) -> list[SessionRow]:
+    query = window.select(_ROWS.where(sessions.c.name.is_not(None)), sessions)
+    return [SessionRow(*row) for row in connection.execute(query)]
 
 
 def add(connection: Connection, row: SessionRow, definition: str, chosen_options: str) -> None:
@@ -110,12 +70,28 @@ def add(connection: Connection, row: SessionRow, definition: str, chosen_options
     )
 
 
-def save(connection: Connection, row: SessionRow) -> None:
-    _SAVE.run(connection, [vars(row)])
+def save(connection: Connection, row: SessionRow, read_version: int, free_by: float) -> None:
+    """If the version has moved, or it is reserved past `free_by`, this breaks a NOT NULL."""
+    _SAVE.run(connection, [vars(row) | {"read_version": read_version, "free_by": free_by}])
 
 
-def rename(connection: Connection, session_id: int, name: str | None) -> None:
-    connection.execute(update(sessions).filter_by(id=session_id).values(name=name))
+def reserve(connection: Connection, name: str, now: float, until: float) -> bool:
+    """Keep other servers from changing a session; False if one of them has done so first."""
+    free = update(sessions).where(sessions.c.name == name, sessions.c.reserved_until <= now)
+    return connection.execute(free.values(reserved_until=until)).rowcount > 0
+
+
+def expect_expiry(connection: Connection, session_id: int, end: float) -> None:
+    """Bring `next_expiry` forward to `end`. The new version makes a turn under way read it."""
+    sooner = case((sessions.c.next_expiry < end, sessions.c.next_expiry), else_=end)
+    changed = {"next_expiry": sooner, "version": new_version()}
+    connection.execute(update(sessions).filter_by(id=session_id).values(changed))
+
+
+def rename(connection: Connection, row: SessionRow, name: str | None) -> None:
+    row.name, row.version = name, new_version()
+    changed = {"name": name, "version": row.version}
+    connection.execute(update(sessions).filter_by(id=row.id).values(changed))
 
 
 def nameless(connection: Connection, idle_since: float) -> list[int]:
@@ -126,6 +102,13 @@ def nameless(connection: Connection, idle_since: float) -> list[int]:
 
 def remove(connection: Connection, session_id: int) -> None:
     connection.execute(delete(sessions).filter_by(id=session_id))
+
+
+def remove_some_parts(connection: Connection, session_id: int, count: int) -> bool:
+    """False once the session has no state left."""
+    some = select(state_parts.c.name).filter_by(session_id=session_id).limit(count)
+    doomed = delete(state_parts).filter_by(session_id=session_id)
+    return connection.execute(doomed.where(state_parts.c.name.in_(some))).rowcount > 0
 
 
 def definition(connection: Connection, session_id: int) -> tuple[str, str]:

@@ -55,6 +55,7 @@ sessions = Table(
     Column("start_trial", BigInteger),
     Column("metric_names", Text, nullable=False),
     Column("progress", Text, nullable=False),
+    Column("reserved_until", Double, nullable=False, server_default="0"),
     sqlite_autoincrement=True,
 )
 
@@ -78,7 +79,7 @@ state_parts = Table(
 _HAS_RESULT = text("sequence IS NOT NULL")
 _IS_COMPLETE = text("loss IS NOT NULL")
 
-# Its fields are explained on `TrialRow`.
+# Its fields are explained on `Trial`.
 trials = Table(
     "trials",
     metadata,
@@ -100,6 +101,8 @@ trials = Table(
     Column("sequence", BigInteger),
     Column("best_value", Double),
     Column("spread", Double),
+    Column("source", Text, nullable=False, server_default="optimizer"),
+    Column("notes", Text),
     Index("trials_by_status", "session_id", "status", "id"),
     Index(
         "trials_by_sequence",
@@ -116,7 +119,7 @@ trials = Table(
     sqlite_with_rowid=False,
 )
 
-# Apart from the trials, so that a heartbeat does not rewrite them and old ones can be dropped.
+# Apart from the trials, so that a heartbeat does not rewrite them.
 vectors = Table(
     "vectors",
     metadata,

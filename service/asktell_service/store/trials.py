@@ -1,106 +1,112 @@
 """SQL for trials and their vectors. Every query here runs on an index."""
 
 import functools
-from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass, fields
+from collections.abc import Collection, Sequence
+from dataclasses import fields
 from operator import attrgetter
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
-from sqlalchemy import Connection, Select, bindparam, delete, func, insert, select, tuple_, update
+from sqlalchemy import (
+    Connection,
+    Select,
+    bindparam,
+    delete,
+    func,
+    insert,
+    null,
+    select,
+    tuple_,
+    update,
+)
+from sqlalchemy.dialects import postgresql
 
+from asktell_service.records import Status, Trial, Vectors
 from asktell_service.store.prepared import Prepared, placeholders
 from asktell_service.store.tables import trials, vectors
 
-Status = Literal["pending", "complete", "failed", "expired"]
 Order = Literal["id", "-id", "best", "worst"]
 
-
-@dataclass
-class TrialRow:
-    session_id: int
-    id: int
-    status: Status
-    created_at: float
-    generation: int | None = None  # None for an imported trial, as is the seed
-    seed: int | None = None
-    worker: str | None = None
-    expires_at: float | None = None
-    finished_at: float | None = None
-    value: float | None = None  # set for a complete trial, as are the next two
-    loss: float | None = None  # the value, negated when maximizing
-    violation: float | None = None  # the summed excess of the constraints; 0 is feasible
-    metrics: str | None = None  # JSON
-    constraints: str | None = None  # JSON
-    error: str | None = None
-    sequence: int | None = None  # this was the session's n-th result, from 1
-    best_value: float | None = None  # the session's best value once this result was in
-    spread: float | None = None  # and the search's spread, as a share of the first
-
-
-class Vectors(NamedTuple):
-    """Little-endian float64, float64 and int64. An imported trial has only its values."""
-
-    user_values: bytes
-    point: bytes | None = None
-    tag: bytes | None = None
-
-
-# The vectors are None once they have been dropped.
-Stored = tuple[TrialRow, Vectors | None]
-
-_NAMES = [field.name for field in fields(TrialRow)]
+_NAMES = [field.name for field in fields(Trial) if field.name != "vectors"]
 _OF_SESSION = trials.c.session_id == bindparam("session_id")
-_ROWS = select(*(trials.c[name] for name in _NAMES)).where(_OF_SESSION)
-_STORED = _ROWS.add_columns(*(vectors.c[name] for name in Vectors._fields)).outerjoin_from(
-    trials,
-    vectors,
-    (vectors.c.session_id == trials.c.session_id) & (vectors.c.trial_id == trials.c.id),
+_WHOLE = (
+    select(*(trials.c[name] for name in _NAMES), *(vectors.c[name] for name in Vectors._fields))
+    .where(_OF_SESSION)
+    .outerjoin_from(
+        trials,
+        vectors,
+        (vectors.c.session_id == trials.c.session_id) & (vectors.c.trial_id == trials.c.id),
+    )
 )
-_ADD = Prepared(insert(trials).values(placeholders(trials)))
+# SQLite spells an upsert as PostgreSQL does. Only heartbeats move the end of a lease.
+_NEW = postgresql.insert(trials).values(placeholders(trials))
+_LATER = ["status", *_NAMES[_NAMES.index("finished_at") :]]
+_PUT = Prepared(
+    _NEW.on_conflict_do_update(
+        index_elements=["session_id", "id"], set_={name: _NEW.excluded[name] for name in _LATER}
+    )
+)
 _ADD_VECTORS = Prepared(insert(vectors).values(placeholders(vectors)))
-_SAVE = Prepared(
+_DROP_POINT = Prepared(
+    update(vectors)
+    .filter_by(**placeholders(vectors, "session_id", "trial_id"))
+    .values(point=null())
+)
+_RENEW = Prepared(
     update(trials)
-    .where(_OF_SESSION, trials.c.id == bindparam("id"))
-    .values(placeholders(trials, "status", *_NAMES[_NAMES.index("worker") :]))
+    .where(_OF_SESSION, trials.c.id == bindparam("id"), trials.c.finished_at.is_(None))
+    .values(expires_at=bindparam("expires_at"))
 )
 # Ids are picked in a subquery that an index covers. Asked for any other column, SQLite would
 # sooner walk the whole session by its primary key.
 _IDS = select(trials.c.id).where(_OF_SESSION).correlate(None)
-_LEASES = Prepared(
-    select(trials.c.id, trials.c.expires_at).where(
-        _OF_SESSION, trials.c.id.in_(_IDS.where(trials.c.status == bindparam("status")))
-    )
+_LEASES = select(trials.c.id, trials.c.expires_at).where(_OF_SESSION)
+_ALL_LEASES = Prepared(
+    _LEASES.where(trials.c.id.in_(_IDS.where(trials.c.status == bindparam("status"))))
 )
+_SOME_LEASES = _LEASES.where(trials.c.finished_at.is_(None))
 _LOOKUP_SIZES = (1, 4, 16, 64, 256)
 
 
 @functools.cache
-def _lookup(size: int, with_vectors: bool) -> Prepared:
-    wanted = trials.c.id.in_([bindparam(f"id{i}") for i in range(size)])
-    return Prepared((_STORED if with_vectors else _ROWS).where(wanted))
+def _lookup(query: Select[Any], size: int) -> Prepared:
+    return Prepared(query.where(trials.c.id.in_([bindparam(f"id{i}") for i in range(size)])))
 
 
-def _stored(row: Sequence[Any]) -> Stored:
-    trial, rest = row[: len(_NAMES)], row[len(_NAMES) :]
-    return TrialRow(*trial), Vectors(*rest) if rest and rest[0] is not None else None
-
-
-def by_id(
-    connection: Connection, session_id: int, ids: Sequence[int], *, with_vectors: bool = True
-) -> list[Stored]:
-    """Those of these trials that exist, in no order."""
+def _rows_by_id(
+    connection: Connection, query: Select[Any], session_id: int, ids: Sequence[int]
+) -> list[Any]:
     found = []
     for start in range(0, len(ids), _LOOKUP_SIZES[-1]):
         chunk = ids[start : start + _LOOKUP_SIZES[-1]]
         size = next(size for size in _LOOKUP_SIZES if size >= len(chunk))
         values = {f"id{i}": chunk[min(i, len(chunk) - 1)] for i in range(size)}
-        found += _lookup(size, with_vectors).rows(connection, {"session_id": session_id, **values})
-    return [_stored(row) for row in found]
+        found += _lookup(query, size).rows(connection, {"session_id": session_id, **values})
+    return found
 
 
-def leases(connection: Connection, session_id: int) -> list[tuple[int, float]]:
-    """The id of each pending trial, and when its lease ends."""
-    return _LEASES.rows(connection, {"session_id": session_id, "status": "pending"})
+def _trial(row: Sequence[Any]) -> Trial:
+    trial, rest = Trial(*row[: len(_NAMES)]), row[len(_NAMES) :]
+    trial.vectors = None if rest[0] is None else Vectors(*rest)
+    return trial
+
+
+def by_id(connection: Connection, session_id: int, ids: Collection[int]) -> dict[int, Trial]:
+    """Those of these trials that exist."""
+    return {row[0]: _trial(row) for row in _rows_by_id(connection, _WHOLE, session_id, list(ids))}
+
+
+def leases(
+    connection: Connection, session_id: int, ids: Sequence[int] | None = None
+) -> dict[int, float]:
+    """When the lease ends of each pending trial, or of each among `ids`."""
+    if ids is None:
+        return dict(_ALL_LEASES.rows(connection, {"session_id": session_id, "status": "pending"}))
+    return dict(_rows_by_id(connection, _SOME_LEASES, session_id, ids))
+
+
+def renew(connection: Connection, session_id: int, ids: Collection[int], until: float) -> None:
+    rows = [{"session_id": session_id, "id": each, "expires_at": until} for each in sorted(ids)]
+    _RENEW.run(connection, rows)
 
 
 def page(
@@ -110,8 +116,8 @@ def page(
     *,
     order: Order = "id",
     status: Status | None = None,
-    after: TrialRow | None = None,
-) -> list[Stored]:
+    after: Trial | None = None,
+) -> list[Trial]:
     """Trials that follow `after`. The orders `best` and `worst` hold only complete ones."""
     query, names = _IDS, ["id"]
     if order in ("best", "worst"):
@@ -127,34 +133,34 @@ def page(
         query = query.where(tuple_(*keys) > last if ascending else tuple_(*keys) < last)
     ordering = [key if ascending else key.desc() for key in keys]
     found = _with_ids(connection, session_id, query.order_by(*ordering).limit(limit))
-    return sorted(found, key=lambda each: attrgetter(*names)(each[0]), reverse=not ascending)
+    return sorted(found, key=attrgetter(*names), reverse=not ascending)
 
 
-def results_between(connection: Connection, session_id: int, first: int, last: int) -> list[Stored]:
+def results_between(connection: Connection, session_id: int, first: int, last: int) -> list[Trial]:
     """The results with these sequence numbers, both included, in the order that they came."""
     found = _with_ids(connection, session_id, _IDS.where(trials.c.sequence.between(first, last)))
-    return sorted(found, key=lambda each: each[0].sequence or 0)
+    return sorted(found, key=attrgetter("sequence"))
 
 
-def _with_ids(connection: Connection, session_id: int, ids: Select[Any]) -> list[Stored]:
-    query = _STORED.where(trials.c.id.in_(ids))
-    return [_stored(row) for row in connection.execute(query, {"session_id": session_id})]
+def _with_ids(connection: Connection, session_id: int, ids: Select[Any]) -> list[Trial]:
+    query = _WHOLE.where(trials.c.id.in_(ids))
+    return [_trial(row) for row in connection.execute(query, {"session_id": session_id})]
 
 
-def add(connection: Connection, new: Sequence[Stored]) -> None:
-    _ADD.run(connection, [vars(trial) for trial, _ in new])
-    _ADD_VECTORS.run(
-        connection,
-        [
-            {"session_id": trial.session_id, "trial_id": trial.id, **kept._asdict()}
-            for trial, kept in new
-            if kept is not None
-        ],
-    )
-
-
-def save(connection: Connection, changed: Iterable[TrialRow]) -> None:
-    _SAVE.run(connection, [vars(trial) for trial in changed])
+def put(
+    connection: Connection, session_id: int, changed: Sequence[Trial], first_new: int = 1
+) -> None:
+    """Save trials, given in the order of their ids: every writer locks rows in that order."""
+    _PUT.run(connection, [{"session_id": session_id, **vars(trial)} for trial in changed])
+    new, finished = [], []
+    for trial in changed:
+        key = {"session_id": session_id, "trial_id": trial.id}
+        if trial.vectors and trial.id >= first_new:
+            new.append(key | trial.vectors._asdict())
+        elif trial.vectors and trial.vectors.point is None:
+            finished.append(key)
+    _ADD_VECTORS.run(connection, new)
+    _DROP_POINT.run(connection, finished)
 
 
 def drop_vectors(
@@ -181,3 +187,9 @@ def remove_some(connection: Connection, session_id: int, count: int) -> bool:
             delete(table).filter_by(session_id=session_id).where(key < oldest + count)
         )
     return True
+
+
+def vector_bytes(connection: Connection, session_id: int) -> int:
+    """The size of one trial's values; 0 if the session has none."""
+    query = select(func.length(vectors.c.user_values)).filter_by(session_id=session_id)
+    return connection.scalar(query.limit(1)) or 0

@@ -15,13 +15,16 @@ from asktell_service.optimizers.adam.pairs import Waiting
 from asktell_service.optimizers.protocol import (
     Batch,
     Belief,
+    Budget,
     Domain,
     Floats,
     Integers,
+    Pending,
     Problem,
     Progress,
     Results,
 )
+from asktell_service.optimizers.scores import Scores
 from asktell_service.optimizers.state import State, part
 
 _OLDEST = 4  # a pair more generations old than this neither steers nor is completed
@@ -56,7 +59,7 @@ class Adam:
         state.put(_Counters(0, 0, np.empty((0, 2), np.int64), population, 1.0))
         self._begin(state, Belief(self._domain.start, np.ones(self._domain.size)))
 
-    def ask(self, state: State, count: int, out: int) -> Batch:
+    def ask(self, state: State, count: int, pending: Pending, budget: Budget) -> Batch:
         counters = state.get(_Counters)
         again, fresh = counters.owed[:count], max(0, count - len(counters.owed))
         new = pairs.key_of(counters.generation, counters.asked + np.arange(fresh))
@@ -77,17 +80,17 @@ class Adam:
         tags = np.column_stack([np.full(count, counters.epoch), generations, indices, attempts])
         return Batch(layout.points(vectors), tags, self._seed_groups(keys))
 
-    def tell(self, state: State, results: Results, out: int) -> None:
+    def tell(self, state: State, results: Results, pending: Pending) -> None:
         counters = state.get(_Counters)
         current = self._is_current(counters, results.tags)
         if not current.any():
             return
         keys = pairs.key_of(results.tags[current, 1], results.tags[current, 2])
-        losses, violations = results.losses[current], results.violations[current]
+        losses, violations = results.scores.loss[current], results.scores.violations[current]
         waiting = state.get(Waiting).add(keys, losses, violations)
         state.put(waiting)
         exact = told.add(state, self._layout, results, current) and not waiting.is_troubled()
-        fleet = max(out + len(results.losses), self._problem.workers or 0)
+        fleet = max(pending.count + len(results.tags), self._problem.workers or 0)
         population = self._population(exact, fleet)
         owed = counters.owed
         if len(owed):
@@ -106,7 +109,7 @@ class Adam:
         owed = np.column_stack([pairs.key_of(tags[:, 1], tags[:, 2]), tags[:, 3]])
         state.put(counters._replace(owed=np.concatenate([counters.owed, owed])))
 
-    def learn(self, state: State, points: Floats, losses: Floats, violations: Floats) -> None:
+    def learn(self, state: State, points: Floats, scores: Scores) -> None:
         """A point with no partner gives no slope."""
 
     def belief(self, state: State) -> Belief:
@@ -135,7 +138,7 @@ class Adam:
             counters.generation, counters.population, counters.width, counters.restarts, reason
         )
 
-    def state_bytes(self) -> int:
+    def state_bytes(self, fleet: int) -> int:
         return 8 * self._layout.size * (2 * (_OLDEST + 1) + 7)
 
     def _population(self, exact: bool, fleet: int) -> int:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from asktell_service.optimizers.protocol import Floats, Integers
+from asktell_service.optimizers.scores import tiers
 from asktell_service.optimizers.state import part
 
 _INDEX_BITS = 32
@@ -32,7 +33,7 @@ class Waiting(NamedTuple):
 
     def is_troubled(self) -> bool:
         """Whether many failed or broke a constraint, of which a told gradient knows nothing."""
-        return bool(np.mean(np.isinf(self.losses) | (self.violations > 0)) >= 0.25)
+        return bool(np.mean(tiers(self.losses, self.violations) > 0) >= 0.25)
 
     def only(self, rows: np.ndarray) -> "Waiting":
         return Waiting(self.keys[rows], self.losses[rows], self.violations[rows])
@@ -75,8 +76,9 @@ def differences(waiting: Waiting, rows: Integers, others: Integers) -> Floats:
 
 def _scores(losses: Floats, violations: Floats) -> Floats:
     """Infeasible trials come behind the feasible ones; a failure counts as the batch's worst."""
-    failed = np.isinf(losses)
-    feasible, infeasible = ~failed & (violations == 0), ~failed & (violations > 0)
+    tier = tiers(losses, violations)
+    feasible, failed = tier == 0, tier == np.inf
+    infeasible = ~feasible & ~failed
     scores = np.where(feasible, losses / 16, 0.0)  # so that no difference or sum overflows
     worst, span = 0.0, 1.0
     if feasible.any():

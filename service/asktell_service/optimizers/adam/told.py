@@ -7,6 +7,7 @@ import numpy as np
 
 from asktell_service.optimizers.adam.layout import Layout
 from asktell_service.optimizers.protocol import Floats, Integers, Results
+from asktell_service.optimizers.scores import tiers
 from asktell_service.optimizers.state import State, part
 
 _LARGEST = 1e290  # so that a sum stays finite
@@ -20,9 +21,9 @@ class _Sum(NamedTuple):
 
 def add(state: State, layout: Layout, results: Results, rows: np.ndarray) -> bool:
     """Add the gradients among these rows. Returns whether every dimension now has one."""
-    if results.gradients is not None:
-        usable = rows & np.isfinite(results.losses) & (results.violations == 0)
-        gradients = layout.widen(results.gradients[usable], math.nan)
+    if (scores := results.scores).gradients is not None:
+        usable = rows & (tiers(scores.loss, scores.violations) == 0)
+        gradients = layout.widen(scores.gradients[usable], math.nan)
         counts = np.count_nonzero(~np.isnan(gradients), axis=0)
         if counts.any():
             total = np.nansum(np.clip(gradients, -_LARGEST, _LARGEST), axis=0)

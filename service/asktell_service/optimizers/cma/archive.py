@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from asktell_service.optimizers.elite import feasible_losses
 from asktell_service.optimizers.protocol import Domain, Floats
+from asktell_service.optimizers.scores import feasible_losses
 from asktell_service.optimizers.state import State, part
 
 

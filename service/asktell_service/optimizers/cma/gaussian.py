@@ -42,7 +42,10 @@ def begin(
     """A Gaussian with no past; without a correlation it stays diagonal."""
     covariance = _NO_MATRIX if correlation is None else correlation
     gaussian = Gaussian(mean, 1.0, spreads, covariance, np.zeros((3, mean.size)), 1.0)
-    return widen(gaussian, 1.0, box), decompose(covariance) if covariance.size else Roots()
+    # An identity is its own root, and to find that out by decomposing it can take a minute.
+    is_plain = np.count_nonzero(covariance) == len(covariance)
+    roots = Roots(covariance, covariance) if is_plain else decompose(covariance)
+    return widen(gaussian, 1.0, box), roots
 
 
 def to_points(gaussian: Gaussian, roots: Roots, normals: Floats) -> Floats:

@@ -20,13 +20,16 @@ from asktell_service.optimizers.protocol import (
     TAG_WIDTH,
     Batch,
     Belief,
+    Budget,
     Domain,
     Floats,
     Integers,
+    Pending,
     Problem,
     Progress,
     Results,
 )
+from asktell_service.optimizers.scores import Scores
 from asktell_service.optimizers.state import State, part
 
 _GENERATION_NUMBERS = 2**23  # a growing population stops at this many coordinates in all
@@ -68,28 +71,30 @@ class Cma:
         self._begin_run(state, Run(), Belief(self._domain.start, np.ones(self._domain.size)))
         self._open(state, self._problem.workers or 0)
 
-    def ask(self, state: State, count: int, out: int) -> Batch:
+    def ask(self, state: State, count: int, pending: Pending, budget: Budget) -> Batch:
+        fleet = pending.count + count
         if self._surrogate:
             points = self._surrogate.hand_out(state, count)
-            if len(points) < count or out + count > state.get(Counters).fleet:
-                fresh = self._draw(state, count - len(points), out + count)
+            if len(points) < count or fleet > state.get(Counters).fleet:
+                fresh = self._draw(state, count - len(points), fleet)
                 points = np.concatenate([points, fresh])
         else:
-            points = self._draw(state, count, out + count)
+            points = self._draw(state, count, fleet)
         run = state.get(Run)
         tags, groups = np.zeros((count, TAG_WIDTH), np.int64), np.empty(count, np.int64)
         tags[:, 0], tags[:, 1] = run.restarts, run.generation
         groups.fill(run.generation if self._problem.shared_seeds else -1)
         return Batch(points, tags, groups)
 
-    def tell(self, state: State, results: Results, out: int) -> None:
+    def tell(self, state: State, results: Results, pending: Pending) -> None:
         run, population = state.get(Run), self._population(state)
         if run.converged:
             return
-        fleet = out + results.losses.size
-        arrivals = Arrivals(results.points, results.losses, results.violations, results.tags[:, 1])
+        points, tags, scores = results
+        fleet = pending.count + len(tags)
+        arrivals = Arrivals(points, scores.loss, scores.violations, tags[:, 1])
         if self._surrogate:
-            self.learn(state, *arrivals.since(run.began)[:3])
+            self._remember(state, *arrivals.since(run.began)[:3])
         # A fixed population that is small for its fleet would be steered mostly by the past.
         latest = _LATEST if fleet <= 3 * population else _LATEST_CROWDED
         generations = pool.fill(
@@ -106,9 +111,8 @@ class Cma:
     def release(self, state: State, tags: Integers) -> None:
         """Nothing waits for any one trial."""
 
-    def learn(self, state: State, points: Floats, losses: Floats, violations: Floats) -> None:
-        if self._remembered:
-            archive.record(state, self._domain, self._remembered, points, losses, violations)
+    def learn(self, state: State, points: Floats, scores: Scores) -> None:
+        self._remember(state, points, scores.loss, scores.violations)
 
     def belief(self, state: State) -> Belief:
         return self._distribution.belief(state)
@@ -136,10 +140,14 @@ class Cma:
         population = self._population(state)
         return Progress(run.generation, population, spread, run.restarts, run.reason, run.converged)
 
-    def state_bytes(self) -> int:
+    def state_bytes(self, fleet: int) -> int:
         matrices = 5 * self._distribution.ordered.size**2 if self._distribution.full else 0
         vectors = 2 * (self._fixed or self._least) + 8
         return 8 * (matrices + vectors * self._domain.size)
+
+    def _remember(self, state: State, points: Floats, losses: Floats, violations: Floats) -> None:
+        if self._remembered:
+            archive.record(state, self._domain, self._remembered, points, losses, violations)
 
     def _population(self, state: State) -> int:
         """At least half the fleet, so that results are seldom more than two generations late."""
@@ -163,7 +171,7 @@ class Cma:
             oldest = state.get(Run).generation - _LATEST
             return ranking.rank_by_seed(state, Rivals(*generation[1:]), oldest)
         if self._smoother and not self._surrogate:
-            self.learn(state, *generation[:3])
+            self._remember(state, *generation[:3])
         return ranking.rank(generation.losses, generation.violations)
 
     def _try_model(self, state: State, surrogate: Surrogate, fleet: int) -> None:

@@ -1,15 +1,15 @@
 """Turns a generation's results into weights."""
 
-import math
 from typing import NamedTuple
 
 import numpy as np
 
 from asktell_kernels.search.cma import rank_weights
 from asktell_service.optimizers.protocol import Floats, Integers
+from asktell_service.optimizers.scores import tiers
 from asktell_service.optimizers.state import State, part
 
-# How good a result is: its violation, then its loss. A failed one has both infinite.
+# How good a result is: its tier, then its loss.
 Level = tuple[float, float]
 
 
@@ -34,11 +34,9 @@ class Rivals(NamedTuple):
 
 
 def rank(losses: Floats, violations: Floats) -> Selection:
-    weights = np.empty(losses.size)
-    best, median, mass = rank_weights(losses, violations, weights)
-    return Selection(
-        weights, mass, _level(losses, violations, best), _level(losses, violations, median)
-    )
+    weights, tier = np.empty(losses.size), tiers(losses, violations)
+    best, median, mass = rank_weights(losses, tier, weights)
+    return Selection(weights, mass, *((tier.item(i), losses.item(i)) for i in (best, median)))
 
 
 def rank_by_seed(state: State, results: Rivals, oldest: int) -> Selection:
@@ -56,8 +54,3 @@ def rank_by_seed(state: State, results: Rivals, oldest: int) -> Selection:
         standings[own] = -weights * mass
     selection = rank(results.losses, results.violations)
     return selection.weighted_as(standings[-results.losses.size :])
-
-
-def _level(losses: Floats, violations: Floats, row: int) -> Level:
-    loss = losses.item(row)
-    return (violations.item(row) if loss < math.inf else math.inf, loss)

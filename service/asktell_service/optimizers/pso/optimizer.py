@@ -6,19 +6,22 @@ from typing import NamedTuple
 import numpy as np
 
 from asktell_kernels.search import derive_state
-from asktell_service.optimizers.elite import best_first, summarize
+from asktell_service.optimizers.elite import summarize
 from asktell_service.optimizers.protocol import (
     Batch,
     Belief,
+    Budget,
     Domain,
     Floats,
     Integers,
+    Pending,
     Problem,
     Progress,
     Results,
 )
 from asktell_service.optimizers.pso.flight import UNRANKED, Flight, Particle, Rank
 from asktell_service.optimizers.pso.options import Options, settle
+from asktell_service.optimizers.scores import Scores, best_first, tiers
 from asktell_service.optimizers.state import State, part
 
 # The leader's particle feels no pull. It searches around itself, within this share of the swarm's
@@ -79,7 +82,7 @@ class Pso:
         state.put(_Roster(nobody, nobody, 1.0))
         self.adopt(state, Belief(self._domain.start, np.ones(self._domain.size)))
 
-    def ask(self, state: State, count: int, out: int) -> Batch:
+    def ask(self, state: State, count: int, pending: Pending, budget: Budget) -> Batch:
         roster = state.get(_Roster)
         missing = min(count, self._population - len(roster.members))
         newborn = roster.born + np.arange(max(0, missing, count - len(roster.idle)))
@@ -90,7 +93,7 @@ class Pso:
             roster._replace(
                 members=np.concatenate([roster.members, newborn]),
                 idle=line[count:],
-                fleet=max(out + count, roster.fleet - _FORGETTING * count),
+                fleet=max(pending.count + count, roster.fleet - _FORGETTING * count),
                 born=roster.born + len(newborn),
             )
         )
@@ -100,8 +103,8 @@ class Pso:
         groups = np.full(count, generation if self._problem.shared_seeds else -1)
         return Batch(np.array([each.position for each in asked.values()]), np.array(tags), groups)
 
-    def tell(self, state: State, results: Results, out: int) -> None:
-        ranks, numbers = _ranks(results.losses, results.violations), results.tags[:, 2].tolist()
+    def tell(self, state: State, results: Results, pending: Pending) -> None:
+        ranks, numbers = _ranks(results.scores), results.tags[:, 2].tolist()
         told = 0
         for point, number, rank in zip(results.points, numbers, ranks, strict=True):
             if state.has(Particle, number):
@@ -136,9 +139,9 @@ class Pso:
         idle = np.concatenate([roster.idle, np.array(freed, np.int64)])
         state.put(roster._replace(members=members, idle=idle, spread=spread))
 
-    def learn(self, state: State, points: Floats, losses: Floats, violations: Floats) -> None:
-        best = best_first(losses, violations)[:1]
-        self._offer(state, points[best[0]], _ranks(losses[best], violations[best])[0], -1)
+    def learn(self, state: State, points: Floats, scores: Scores) -> None:
+        best = best_first(scores.loss, scores.violations)[0]
+        self._offer(state, points[best], _ranks(scores)[best], -1)
 
     def belief(self, state: State) -> Belief:
         roster = state.get(_Roster)
@@ -177,8 +180,8 @@ class Pso:
             _generation(roster), size, roster.spread, roster.restarts, roster.restart_reason
         )
 
-    def state_bytes(self) -> int:
-        return 8 * self._domain.size * 3 * (max(self._population, self._problem.workers or 0) + 1)
+    def state_bytes(self, fleet: int) -> int:
+        return 8 * self._domain.size * 3 * (max(self._population, fleet) + 1)
 
     def _seed(self, particle: int, moves: int) -> int:
         return derive_state(self._problem.seed, particle, moves)
@@ -251,6 +254,6 @@ def _generation(roster: _Roster) -> int:
     return int(roster.rounds + 1e-6)  # the sum of a swarm's shares may fall just short of 1
 
 
-def _ranks(losses: Floats, violations: Floats) -> list[Rank]:
-    pairs = zip(violations.tolist(), losses.tolist(), strict=True)
-    return [UNRANKED if rank[1] == math.inf else rank for rank in pairs]
+def _ranks(scores: Scores) -> list[Rank]:
+    losses = scores.loss
+    return list(zip(tiers(losses, scores.violations).tolist(), losses.tolist(), strict=True))

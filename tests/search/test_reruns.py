@@ -69,7 +69,7 @@ def test_with_no_budget_the_recommendation_keeps_up_with_the_search():
     driver, objective = Driver(box(8, start=-4, scale=0.3), "adam", noisy=True), with_noise(0.1)
     early, late = (driver.run(objective, n).recommend()[1] for n in (90, 500))
     assert late.loss < 1 < early.loss
-    assert sum(trial.tag[0] < 0 for trial in driver.trials) < 0.15 * 590
+    assert sum(trial.source == "rerun" for trial in driver.trials) < 0.15 * 590
 
 
 def test_a_raised_budget_ends_with_new_reruns():
@@ -128,7 +128,7 @@ def test_a_fit_with_little_misfit_is_followed_far_along_a_valley():
 @pytest.mark.parametrize(("lopsided", "error"), [(0, 0.15), (3, None)])
 def test_a_funnel_finds_the_tip_of_a_cone_and_is_dropped_where_it_does_not_fit(lopsided, error):
     driver, rng = Driver(box(4, -50, 50, scale=1), "cma", noisy=True), np.random.default_rng(0)
-    distribution = driver.search._guard.first._distribution
+    distribution = driver.search.optimizer.first._distribution
     basis, points = richest_basis(distribution, driver.state, 15), rng.normal(size=(800, 4))
     tip, guess = np.array([0.5, -0.5, 0, 1]), np.zeros(4)
     losses = np.linalg.norm((points - tip) * [1, 1, 2, 3], axis=1) + rng.normal(0, 0.5, 800)
@@ -141,6 +141,6 @@ def test_no_fit_moves_the_recommendation_where_some_episodes_are_lost(lost):
     rng, objective = np.random.default_rng(1), with_noise(1)
     driver = Driver(box(4), "cma", noisy=True, limit=9999)
     driver.run(lambda params: objective(params) + 50 * (rng.random() < lost), 400)
-    optimizer = driver.search._guard.first
+    optimizer = driver.search.optimizer.first
     same = optimizer.recommend(driver.state) == optimizer.belief(driver.state).centre
     assert same.all() == bool(lost)

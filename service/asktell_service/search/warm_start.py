@@ -1,4 +1,4 @@
-"""Move a search to where imported results are best (warm starting, arXiv 2012.06932)."""
+"""Move a search to where the results that a user adds are best (arXiv 2012.06932)."""
 
 import math
 from typing import NamedTuple
@@ -6,20 +6,21 @@ from typing import NamedTuple
 import numpy as np
 
 from asktell_service.optimizers.elite import keep_best, summarize
-from asktell_service.optimizers.protocol import Belief, Floats, Optimizer
+from asktell_service.optimizers.protocol import Belief, Floats, WarmStart
+from asktell_service.optimizers.scores import Scores
 from asktell_service.optimizers.state import State, part
 from asktell_service.space import Space
 
 _ELITE_SHARE = 0.1
 _LARGEST_ELITE = 32
-# Imports may come from an older version of the game: leave the search room to disagree.
+# They may come from an older version of the game: leave the search room to disagree.
 _LEAST_SPREAD = 0.05
-# Fewer imports than this do not outweigh a start that the user gave, or a fork's parent.
+# Fewer of them than this do not outweigh a start that the user gave, or a fork's parent.
 _TO_OVERRULE = 10
 
 
 @part("imports")
-class _Imports(NamedTuple):
+class _Added(NamedTuple):
     points: Floats  # the best, best first
     losses: Floats
     seen: int
@@ -27,7 +28,7 @@ class _Imports(NamedTuple):
 
 @part("imports.bar")
 class _Bar(NamedTuple):
-    """What imports must beat before they steer."""
+    """What added results must beat before they steer."""
 
     loss: float = math.inf  # the best that the session has found by itself
     least: int = 1  # how many there must be, while it has found nothing
@@ -37,19 +38,19 @@ def start(state: State, informed: bool) -> None:
     state.put(_Bar(least=_TO_OVERRULE if informed else 1))
 
 
-def observe(state: State, losses: Floats, violations: Floats) -> None:
+def raise_bar(state: State, scores: Scores) -> None:
     """Note the results of asked trials."""
-    pairs = zip(losses.tolist(), violations.tolist(), strict=True)
+    pairs = zip(scores.loss.tolist(), scores.violations.tolist(), strict=True)
     best = min((loss for loss, violation in pairs if not violation), default=math.inf)
     if best < state.get(_Bar).loss:
         state.put(_Bar(best))
 
 
-def learn(state: State, space: Space, optimizer: Optimizer, points: Floats, losses: Floats) -> None:
-    """Take imported results, at once or a few at a time; infeasible ones have a loss of inf."""
-    kept = state.get(_Imports) if state.has(_Imports) else _Imports(points[:0], losses[:0], 0)
+def learn(state: State, space: Space, optimizer: WarmStart, points: Floats, losses: Floats) -> None:
+    """Take added results, at once or a few at a time; infeasible ones have a loss of inf."""
+    kept = state.get(_Added) if state.has(_Added) else _Added(points[:0], losses[:0], 0)
     merged = keep_best(kept.points, kept.losses, points, losses, _LARGEST_ELITE)
-    kept = _Imports(*(merged or kept[:2]), kept.seen + len(losses))
+    kept = _Added(*(merged or kept[:2]), kept.seen + len(losses))
     state.put(kept)
     bar = state.get(_Bar)
     if not (space.size and kept.seen >= bar.least and losses.min(initial=math.inf) < bar.loss):

@@ -10,9 +10,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from asktell_service.optimizers.protocol import Floats, Optimizer, Results
+from asktell_service.optimizers.scores import Floats, Scores
 from asktell_service.optimizers.state import State, part
-from asktell_service.search.fork import nearest_legal
+from asktell_service.search.guard import Guard
+from asktell_service.search.translation import nearest_legal
 from asktell_service.space import Space
 
 _MOST_NUMBERS = 100_000
@@ -20,35 +21,40 @@ _SPREAD_AFTER_A_CHANGE = 0.3
 
 
 @part("legacy")
-class _Legacy(NamedTuple):
+class _Held(NamedTuple):
     points: Floats  # best first
     losses: Floats
     violations: Floats
+    constraints: Floats | None = None
+    metrics: Floats | None = None
+
+    def scores(self) -> Scores:
+        none = np.empty((len(self.points), 0))
+        extras = (none if each is None else each for each in (self.constraints, self.metrics))
+        return Scores(self.losses.reshape(len(self.points), -1), self.violations, *extras)
 
 
-def keep(
-    state: State, parent: Space, child: Space, values: Floats, losses: Floats, violations: Floats
-) -> None:
+def keep(state: State, parent: Space, child: Space, values: Floats, scores: Scores) -> None:
     """Hold those results, given best first, that mean the very same point in the child's space."""
     values = values[: 1 + _MOST_NUMBERS // max(parent.numbers, child.numbers)]
     carried = nearest_legal(child.carry(parent, values), child)
     same = np.flatnonzero(np.isclose(parent.carry(child, carried), values, 1e-9, 0).all(axis=1))
     if same.size and same[0] == 0:
-        state.put(_Legacy(child.points(carried[same]), losses[same], violations[same]))
+        state.put(_Held(child.points(carried[same]), *scores.rows(same)[:4]))
 
 
-def confirm(state: State, optimizer: Optimizer, queued: Results) -> None:
+def confirm(state: State, optimizer: Guard, points: Floats, scores: Scores) -> None:
     """Look among results of queued points for the repeat of the parent's best."""
-    if not state.has(_Legacy):
+    if not state.has(_Held):
         return
-    points, losses, violations = state.get(_Legacy)
-    repeats = np.flatnonzero((queued.points == points[0]).all(axis=1))
+    held = state.get(_Held)
+    repeats = np.flatnonzero((points == held.points[0]).all(axis=1))
     if not repeats.size:
         return
-    state.drop(_Legacy)
-    if math.isclose(queued.losses[repeats[0]], losses[0], rel_tol=1e-6):
-        # The best come last, where an optimizer with a short memory keeps them.
-        optimizer.learn(state, *(array[::-1].copy() for array in (points, losses, violations)))
+    state.drop(_Held)
+    if math.isclose(scores.loss[repeats[0]], held.scores().loss[0], rel_tol=1e-6):
+        order = np.arange(len(held.points))[::-1]  # a short memory keeps the last
+        optimizer.learn(state, held.points[order], held.scores().rows(order))
     else:
         belief = optimizer.belief(state)
         wider = np.maximum(belief.spread, _SPREAD_AFTER_A_CHANGE)

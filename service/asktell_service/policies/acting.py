@@ -9,12 +9,10 @@ from numpy.typing import NDArray
 from pydantic import ConfigDict, Field
 
 from asktell_kernels import random_bits
-from asktell_service.errors import Conflict, Invalid, NotFound, counted, naming, quote, suggest
+from asktell_service.errors import Invalid, counted, naming, quote, suggest
 from asktell_service.limits import Limits
+from asktell_service.policies.observed import policy_named
 from asktell_service.schema import WHOLE, Model, Natural
-from asktell_service.sessions.best import recommendation
-from asktell_service.sessions.draft import Draft
-from asktell_service.sessions.observed import policy_named
 from asktell_service.space import Space
 from asktell_service.space.actions import LARGEST_ACTION, Dice
 from asktell_service.space.axes import Floats
@@ -57,12 +55,6 @@ class Weights(NamedTuple):
     values: Floats
 
 
-def find_weights(draft: Draft, request: Act) -> Weights:
-    draft.check_uid(request.uid)
-    policy = _policy(draft.setup.space, request.policy)
-    return Weights(policy, _row(draft, request.trial)[policy.columns].copy())
-
-
 def choose_actions(weights: Weights, request: Act, limits: Limits) -> dict[str, Any]:
     policy, agents = weights.policy, len(request.observations)
     _check_size(policy, agents, limits)
@@ -80,7 +72,7 @@ def choose_actions(weights: Weights, request: Act, limits: Limits) -> dict[str, 
     return {"actions": actions, "seed": seed}
 
 
-def _policy(space: Space, name: str | None) -> Policy:
+def chosen_policy(space: Space, name: str | None) -> Policy:
     if name is not None:
         return policy_named(space, name, "policy")
     policies = [each for each in space.parameters.values() if isinstance(each, Policy)]
@@ -89,19 +81,6 @@ def _policy(space: Space, name: str | None) -> Policy:
     if len(policies) > 1:
         raise Invalid(f"policy is required, as this session has {len(policies)} of them")
     return policies[0]
-
-
-def _row(draft: Draft, trial: int | None) -> Floats:
-    if trial is None:
-        if (recommended := recommendation(draft)) is None:
-            raise Conflict("trial is required until the session has a result to recommend")
-        return recommended.values
-    stored = draft.trials([trial]).get(trial)
-    if stored is None:
-        raise NotFound(f"trial {trial} was never handed out by this session")
-    if stored[1] is None:
-        raise Conflict(f"trial {trial}'s weights were dropped (ASKTELL_MAX_KEPT_VECTOR_BYTES)")
-    return np.frombuffer(stored[1].user_values)
 
 
 def _check_size(policy: Policy, agents: int, limits: Limits) -> None:

@@ -13,10 +13,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from asktell_service.optimizers.elite import feasible_losses, keep_best
-from asktell_service.optimizers.protocol import Floats, Integers, Results
+from asktell_service.optimizers.elite import keep_best
+from asktell_service.optimizers.protocol import Budget, Floats, Integers, Pending
+from asktell_service.optimizers.scores import Scores, feasible_losses, tiers
 from asktell_service.optimizers.state import State, part
-from asktell_service.search.records import RERUN, Budget, Recommendation, own_tags
+from asktell_service.search.source import Proposal, Trials, blank_tags
 from asktell_service.search.statistics import clearly_lower, mean_and_interval
 
 _RIVALS = 2
@@ -62,74 +63,85 @@ class _Winner(NamedTuple):
     told: int  # when it was frozen
 
 
-def start(state: State, width: int) -> None:
-    state.put(_Clock())
-    state.put(_Rivals(np.empty((0, width)), np.empty(0)))
+class Recommendation(NamedTuple):
+    """The last three come from re-runs of these very values, or are None."""
+
+    values: Floats
+    loss: float | None = None
+    interval: tuple[float, float] | None = None
+    samples: int | None = None
 
 
-def observe(state: State, values: Floats, results: Results) -> None:
-    """Count the search's own results, and keep the luckiest as rivals."""
-    clock, rivals = state.get(_Clock), state.get(_Rivals)
-    state.put(clock._replace(told=clock.told + len(values)))
-    losses = feasible_losses(results.losses, results.violations)
-    if merged := keep_best(rivals.values, rivals.losses, values, losses, _RIVALS):
-        state.put(_Rivals(*merged))
+class Reruns:
+    """A source of repeated trials. `centre` gives the values at the centre of the search."""
 
+    name = "rerun"
 
-def take(
-    state: State, count: int, out: int, budget: Budget, centre: Callable[[], Floats]
-) -> tuple[Floats, Integers] | None:
-    """The values and tags of the re-runs that belong among the next `count` trials."""
-    if not _waiting(state).size:
-        count = _open_round_if_due(state, count, out, budget, centre)
-    chosen = _waiting(state)[:count]
-    if not chosen.size:
-        return None
-    slots = state.get(_Slots)
-    entrants, waiting = slots.entrants.copy(), slots.waiting.copy()
-    entrants[chosen[entrants[chosen] == _NOBODY]] = _leader(slots)
-    waiting[chosen] = False
-    state.put(slots._replace(entrants=entrants, waiting=waiting))
-    tags = own_tags(RERUN, len(chosen))
-    tags[:, _ROUND_COLUMN], tags[:, _SLOT_COLUMN] = state.get(_Clock).rounds, chosen
-    return state.get(_Entrants).values[entrants[chosen]], tags
+    def __init__(self, width: int, centre: Callable[[State], Floats]) -> None:
+        self._width = width
+        self._centre = centre
 
+    def start(self, state: State) -> None:
+        state.put(_Clock())
+        state.put(_Rivals(np.empty((0, self._width)), np.empty(0)))
 
-def tell(state: State, results: Results) -> None:
-    _, tags, losses, violations, _ = results
-    current = tags[:, _ROUND_COLUMN] == state.get(_Clock).rounds
-    if not current.any():
-        return
-    slots, told = state.get(_Slots), tags[current, _SLOT_COLUMN]
-    slots = slots._replace(
-        waiting=slots.waiting.copy(), losses=slots.losses.copy(), sound=slots.sound.copy()
-    )
-    slots.waiting[told] = False
-    slots.losses[told] = losses[current]
-    slots.sound[told] = np.isfinite(feasible_losses(losses, violations))[current]
-    state.put(slots)
-    _name_winner(state, slots)
+    def note_rivals(self, state: State, trials: Trials, scores: Scores) -> None:
+        """Count the other sources' results, and keep the luckiest as rivals."""
+        others = np.array(trials.sources) != self.name
+        clock, rivals = state.get(_Clock), state.get(_Rivals)
+        state.put(clock._replace(told=clock.told + int(others.sum())))
+        losses = feasible_losses(scores.loss, scores.violations)[others]
+        if merged := keep_best(*rivals, trials.values[others], losses, _RIVALS):
+            state.put(_Rivals(*merged))
 
+    def ask(self, state: State, count: int, pending: Pending, budget: Budget) -> Proposal | None:
+        if not _waiting(state).size:
+            count = _open_round_if_due(state, count, pending.count, budget, self._centre)
+        chosen = _waiting(state)[:count]
+        if not chosen.size:
+            return None
+        slots = state.get(_Slots)
+        entrants, waiting = slots.entrants.copy(), slots.waiting.copy()
+        entrants[chosen[entrants[chosen] == _NOBODY]] = _leader(slots)
+        waiting[chosen] = False
+        state.put(slots._replace(entrants=entrants, waiting=waiting))
+        tags = blank_tags(len(chosen))
+        tags[:, _ROUND_COLUMN], tags[:, _SLOT_COLUMN] = state.get(_Clock).rounds, chosen
+        return Proposal(state.get(_Entrants).values[entrants[chosen]], tags)
 
-def release(state: State, tags: Integers) -> None:
-    current = tags[:, _ROUND_COLUMN] == state.get(_Clock).rounds
-    if current.any():
-        slots, freed = state.get(_Slots), tags[current, _SLOT_COLUMN]
-        waiting = slots.waiting.copy()
-        waiting[freed] = np.isnan(slots.losses[freed])
-        state.put(slots._replace(waiting=waiting))
+    def tell(self, state: State, trials: Trials, scores: Scores, pending: Pending) -> None:
+        current = trials.tags[:, _ROUND_COLUMN] == state.get(_Clock).rounds
+        if not current.any():
+            return
+        slots, told = state.get(_Slots), trials.tags[current, _SLOT_COLUMN]
+        slots = slots._replace(
+            waiting=slots.waiting.copy(), losses=slots.losses.copy(), sound=slots.sound.copy()
+        )
+        slots.waiting[told] = False
+        slots.losses[told] = scores.loss[current]
+        slots.sound[told] = tiers(scores.loss, scores.violations)[current] == 0
+        state.put(slots)
+        _name_winner(state, slots)
 
+    def release(self, state: State, trials: Trials) -> None:
+        current = trials.tags[:, _ROUND_COLUMN] == state.get(_Clock).rounds
+        if current.any():
+            slots, freed = state.get(_Slots), trials.tags[current, _SLOT_COLUMN]
+            waiting = slots.waiting.copy()
+            waiting[freed] = np.isnan(slots.losses[freed])
+            state.put(slots._replace(waiting=waiting))
 
-def winner(state: State) -> Recommendation | None:
-    """The latest winner, unless the search has since moved on too far."""
-    if not state.has(_Winner):
-        return None
-    values, samples, frozen = state.get(_Winner)
-    if state.get(_Clock).told - frozen > 2 * _period(frozen):
-        return None
-    if len(samples) < 2:
-        return Recommendation(values)
-    return Recommendation(values, *mean_and_interval(samples), len(samples))
+    @staticmethod
+    def winner(state: State) -> Recommendation | None:
+        """The latest winner, unless the search has since moved on too far."""
+        if not state.has(_Winner):
+            return None
+        values, samples, frozen = state.get(_Winner)
+        if state.get(_Clock).told - frozen > 2 * _period(frozen):
+            return None
+        if len(samples) < 2:
+            return Recommendation(values)
+        return Recommendation(values, *mean_and_interval(samples), len(samples))
 
 
 def _period(told: int) -> int:
@@ -142,7 +154,7 @@ def _waiting(state: State) -> Integers:
 
 
 def _open_round_if_due(
-    state: State, count: int, out: int, budget: Budget, centre: Callable[[], Floats]
+    state: State, count: int, out: int, budget: Budget, centre: Callable[[State], Floats]
 ) -> int:
     """Returns how many of the next `count` trials the round may have."""
     clock = state.get(_Clock)
@@ -155,13 +167,13 @@ def _open_round_if_due(
         if left - count < last:
             if min(left, last) < max(2, last // 2):
                 return 0
-            _open_round(state, centre(), min(left, last), budget.limit)
+            _open_round(state, centre(state), min(left, last), budget.limit)
             return count - max(0, left - last)
         if not budget.has_target or left < 2 * (last + size):
             return 0
     if clock.told - clock.opened < period or _is_running(state):
         return 0
-    _open_round(state, centre(), size, None)
+    _open_round(state, centre(state), size, None)
     return count
 
 
@@ -175,7 +187,7 @@ def _is_running(state: State) -> bool:
 
 
 def _open_round(state: State, centre: Floats, size: int, limit: int | None) -> None:
-    clock, rivals, last = state.get(_Clock), state.get(_Rivals), winner(state)
+    clock, rivals, last = state.get(_Clock), state.get(_Rivals), Reruns.winner(state)
     rows = [centre, *rivals.values[:1], *([last.values] if last else []), *rivals.values[1:]]
     distinct = list({row.tobytes(): row for row in rows}.values())
     values = np.array(distinct[: 1 + (size >= _SMALLEST_ROUND) + (size >= 24)])

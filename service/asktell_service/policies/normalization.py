@@ -41,7 +41,7 @@ class Moments(NamedTuple):
         return Moments(counts, self.mean + share * gap, variance)
 
 
-class Observations:
+class Normalization:
     """The moments of each policy in a space, stored under the policy's first column."""
 
     def __init__(self, space: Space) -> None:
@@ -60,7 +60,7 @@ class Observations:
             moments = state.get(Moments, self._key(name)).merged(moments)
         state.put(moments, self._key(name))
 
-    def inherit(self, state: State, parent: "Observations", parent_state: State) -> None:
+    def inherit(self, state: State, parent: "Normalization", parent_state: State) -> None:
         """A fork's inputs keep their moments by index."""
         for name, policy in self._policies.items():
             if parent.has(parent_state, name):

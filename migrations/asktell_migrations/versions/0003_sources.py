@@ -1,0 +1,31 @@
+"""Each trial's source and notes, and a server's reservation of a session."""
+
+import sqlalchemy as sa
+from alembic import op
+
+revision = "0003"
+down_revision = "0002"
+
+# The first number of a trial's tag used to mark those that the optimizer did not ask for.
+_MARKS = {"queue": -1, "rerun": -2}
+
+
+def upgrade() -> None:
+    op.add_column(
+        "sessions", sa.Column("reserved_until", sa.Double, nullable=False, server_default="0")
+    )
+    op.add_column("trials", sa.Column("notes", sa.Text))
+    _name_sources()
+
+
+def _name_sources() -> None:
+    op.add_column(
+        "trials", sa.Column("source", sa.Text, nullable=False, server_default="optimizer")
+    )
+    op.execute("UPDATE trials SET source = 'user' WHERE seed IS NULL")
+    marked = sa.text(
+        "UPDATE trials SET source = :source WHERE (session_id, id) IN "
+        "(SELECT session_id, trial_id FROM vectors WHERE substr(tag, 1, 8) = :mark)"
+    )
+    for source, mark in _MARKS.items():
+        op.execute(marked.bindparams(source=source, mark=mark.to_bytes(8, "little", signed=True)))

@@ -1,0 +1,103 @@
+"""What every kind of objective offers a session."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Annotated
+
+import numpy as np
+import orjson
+from pydantic import Field
+
+from asktell_service.errors import Invalid
+from asktell_service.optimizers.protocol import Range
+from asktell_service.optimizers.scores import Floats, Scores
+from asktell_service.optimizers.state import State
+from asktell_service.records import SessionRow, Trial
+from asktell_service.schema import STORABLE, Identifier, Model
+
+AnyFloat = Annotated[float, Field(allow_inf_nan=True)]
+Text = Annotated[str, STORABLE]
+
+
+class Measurement(Model):
+    """What a worker measured in one trial."""
+
+    value: AnyFloat | None = Field(
+        default=None, description="Null, NaN and infinity fail the trial. Left out with goals."
+    )
+    metrics: dict[Identifier, AnyFloat | None] | None = None
+    constraints: list[float] | None = Field(default=None, description="Met at or below 0.")
+    notes: dict[Identifier, Text] | None = Field(
+        default=None, description="Text to keep with the trial.", examples=[{"map": "dust"}]
+    )
+    error: Text | None = Field(default=None, description="Fails the trial.")
+
+
+class Objective:
+    """The plain objective: one told value, minimized or maximized. Other kinds build on it."""
+
+    metrics: tuple[str, ...] = ()  # a result that lacks one of these fails its trial
+    ranges: tuple[Range, ...] = ()  # for the first of those metrics, as optimizers take them
+
+    def __init__(self, maximize: bool = False) -> None:
+        self.sign = -1.0 if maximize else 1.0  # a value times this is a loss, and back
+
+    def check(self, measured: Measurement) -> None:
+        """Refuse a measurement that is not of the form that this objective takes."""
+        if not measured.model_fields_set & {"value", "error"}:
+            raise Invalid("value is missing; only a session with goals takes metrics alone")
+
+    def value(self, told: float | None, metrics: Mapping[str, float]) -> float | None:
+        """A trial's value. None, or one that is not finite, fails it."""
+        return told
+
+    def losses(self, results: Sequence[Trial]) -> Floats:
+        return np.array([[math.inf if trial.loss is None else trial.loss] for trial in results])
+
+    def keep(self, row: SessionRow, state: State, trial: Trial) -> None:
+        """Bring the session's best up to date with a new, complete trial."""
+        assert trial.loss is not None
+        if not trial.violation and (
+            row.best_value is None or trial.loss < self.sign * row.best_value
+        ):
+            row.best_trial, row.best_value = trial.id, trial.value
+
+    def scores(self, results: Sequence[Trial]) -> Scores:
+        violations = np.array([trial.violation or 0.0 for trial in results])
+        return Scores(
+            self.losses(results), violations, _constraints(results), self._goal_metrics(results)
+        )
+
+    def judged_anew(self, trial: Trial) -> Trial | None:
+        """Another session's result by this measure; None if it lacks a metric for that."""
+        if trial.value is None:
+            return trial
+        metrics = orjson.loads(trial.metrics or "{}")
+        if not metrics.keys() >= {*self.metrics}:
+            return None
+        value = self.value(trial.value, metrics)
+        if value is None or not math.isfinite(value):
+            return replace(trial, status="failed", value=None, loss=None)
+        return replace(trial, value=value, loss=self.sign * value)
+
+    def _goal_metrics(self, results: Sequence[Trial]) -> Floats:
+        names = self.metrics[: len(self.ranges)]
+        if not names:
+            return np.empty((len(results), 0))
+        table = np.full((len(results), len(names)), math.nan)
+        for row, trial in zip(table, results, strict=True):
+            if trial.status == "complete":
+                metrics = orjson.loads(trial.metrics or "{}")
+                row[:] = [metrics[name] for name in names]
+        return table
+
+
+def _constraints(results: Sequence[Trial]) -> Floats:
+    if not any(trial.constraints for trial in results):
+        return np.empty((len(results), 0))
+    lists = [orjson.loads(trial.constraints or "[]") for trial in results]
+    table = np.full((len(lists), max(map(len, lists))), math.nan)
+    for row, numbers in zip(table, lists, strict=True):
+        row[: len(numbers)] = numbers
+    return table

@@ -1,0 +1,110 @@
+"""Sessions and trials as they are stored, and the statuses that a trial moves through."""
+
+import random
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple
+
+Status = Literal["pending", "complete", "failed", "expired"]
+# The statuses that may follow each. A result is welcome even after its lease has run out.
+MOVES: dict[Status, tuple[Status, ...]] = {
+    "pending": ("complete", "failed", "expired"),
+    "expired": ("complete", "failed"),
+    "complete": (),
+    "failed": (),
+}
+
+# What a write did, in JSON. It is stored with the write, and given again to a repeat of it.
+Receipt = dict[str, Any]
+
+_versions = random.SystemRandom()  # never seeded alike in two processes
+
+
+def new_version() -> int:
+    return _versions.getrandbits(63)
+
+
+class Replay(NamedTuple):
+    """What tells a repeat of a request from a new one."""
+
+    key: bytes  # a hash of the caller, the path and the Idempotency-Key
+    fingerprint: bytes  # a hash of the request's content
+
+
+@dataclass
+class SessionRow:
+    """What commands change about a session as a whole."""
+
+    id: int
+    name: str | None  # None while the session is being deleted or imported
+    uid: str
+    # Drawn anew by every change, so no two states ever share one, even after a rollback.
+    version: int
+    created_at: float
+    updated_at: float
+    max_trials: int | None
+    target: float | None
+    lease_seconds: float
+    hold: Literal["paused", "stopped"] | None = None  # set by the user
+    finish_reason: str | None = None
+    pending: int = 0
+    complete: int = 0
+    failed: int = 0
+    expired: int = 0
+    imported: int = 0  # those of the complete and failed trials that the user brought
+    next_expiry: float | None = None  # no lease ends earlier
+    best_trial: int | None = None
+    best_value: float | None = None
+    start_trial: int | None = None  # the first complete trial at the starting values
+    metric_names: str = ""  # separated by spaces
+    progress: str = "{}"  # JSON: the optimizer's `Progress`
+    reserved_until: float = 0.0  # till then, only the server that set this may change it
+
+    @property
+    def status(self) -> str:
+        return "finished" if self.finish_reason else "paused" if self.hold else "running"
+
+    @property
+    def results(self) -> int:
+        return self.complete + self.failed
+
+    @property
+    def budget_used(self) -> int:
+        return self.results - self.imported
+
+    @property
+    def last_trial(self) -> int:
+        return self.pending + self.results + self.expired
+
+
+class Vectors(NamedTuple):
+    """Little-endian float64, float64 and int64. The last two are needed until there is a result."""
+
+    user_values: bytes
+    point: bytes | None = None
+    tag: bytes | None = None
+
+
+@dataclass
+class Trial:
+    """One evaluation: what was handed out, and what came back."""
+
+    id: int
+    status: Status
+    created_at: float
+    source: str  # the name of the search's source that proposed it, or "user" for an added result
+    generation: int | None = None  # None for an added result, as is the seed
+    seed: int | None = None
+    worker: str | None = None
+    expires_at: float | None = None
+    finished_at: float | None = None
+    value: float | None = None  # set for a complete trial, as are the next two
+    loss: float | None = None  # the value, negated when maximizing
+    violation: float | None = None  # the summed excess of the constraints; 0 is feasible
+    metrics: str | None = None  # JSON
+    constraints: str | None = None  # JSON
+    notes: str | None = None  # JSON
+    error: str | None = None
+    sequence: int | None = None  # this was the session's n-th result, from 1
+    best_value: float | None = None  # the session's best value once this result was in
+    spread: float | None = None  # and the search's spread, as a share of the first
+    vectors: Vectors | None = None  # None once an operator's cap has dropped them

@@ -1,0 +1,127 @@
+"""Handing out trials."""
+
+import hashlib
+from typing import Annotated, Literal
+
+from pydantic import ConfigDict, Field
+
+from asktell_service.errors import Invalid
+from asktell_service.limits import Limits
+from asktell_service.optimizers.protocol import Budget
+from asktell_service.records import Receipt, SessionRow, Trial, Vectors
+from asktell_service.schema import STORABLE, Model, Positive
+from asktell_service.sessions.commands.session import Command, Session, check_uid
+from asktell_service.sessions.commands.status import settle
+from asktell_service.sessions.replies import Lease, params_of
+from asktell_service.sessions.setup import Setup
+from asktell_service.times import moment
+
+Count = int | Literal["generation"]
+
+_RETRY_SECONDS = 1.0
+_USUAL_GENERATION = 20
+
+
+class FromWorker(Model):
+    worker: Annotated[str, Field(max_length=200), STORABLE] | None = Field(
+        default=None, description="A name to show beside the trials."
+    )
+    uid: str | None = Field(default=None, description="409 if the session's is another.")
+
+
+class Ask(FromWorker, Command):
+    model_config = ConfigDict(json_schema_extra={"examples": [{"count": 1, "worker": "eu-3"}]})
+
+    count: Positive | Literal["generation"] = 1
+
+    @property
+    def size(self) -> int:
+        return size_of(self.count)
+
+    def apply(self, session: Session) -> Receipt:
+        check_uid(session.row, self.uid)
+        return ask(session, self.count, self.worker)
+
+
+def size_of(count: Count) -> int:
+    return _USUAL_GENERATION if count == "generation" else count
+
+
+def ask(session: Session, count: Count, worker: str | None) -> Receipt:
+    """Up to `count` trials. The receipt lacks their parameters, which `with_params` adds."""
+    row = session.row
+    wanted = _how_many(session, count)
+    left = wanted if row.max_trials is None else row.max_trials - row.budget_used - row.pending
+    new = []
+    if row.status == "running" and min(wanted, left) > 0:
+        new = _new_trials(session, min(wanted, left), worker)
+        if not new:
+            settle(session)
+    leases = [{"id": trial.id, "expires_at": moment(trial.expires_at)} for trial in new]
+    receipt: Receipt = {"status": row.status, "uid": row.uid, "trials": leases}
+    if len(new) < wanted and row.status != "finished":
+        receipt["retry_after"] = _RETRY_SECONDS
+    return receipt
+
+
+def handed_out(receipt: Receipt) -> list[int]:
+    return [lease["id"] for lease in receipt.get("trials", ())]
+
+
+def with_params(session: Session, receipt: Receipt) -> Receipt:
+    """The reply for a receipt: its trials gain what is too large to be stored twice."""
+    if "trials" not in receipt:
+        return receipt
+    check_uid(session.row, receipt["uid"])
+    leases = [
+        Lease(
+            id=trial.id,
+            params=params_of(trial.vectors, session.setup.space),
+            seed=trial.seed or 0,
+            ticket=ticket(session.row, trial, trial.vectors),
+            generation=trial.generation or 0,
+            expires_at=lease["expires_at"],
+        )
+        for lease in receipt["trials"]
+        # The vectors are gone only when a repeat comes long after the trial's result.
+        if (trial := session.trial(lease["id"])) and trial.vectors
+    ]
+    return {**receipt, "trials": leases}
+
+
+def ticket(row: SessionRow, trial: Trial, vectors: Vectors) -> str:
+    """Stands for all that a worker was given. An id does not: a restored copy reuses ids."""
+    digest = hashlib.blake2b(f"{row.uid} {trial.id} {trial.seed} ".encode(), digest_size=8)
+    digest.update(vectors.user_values)
+    return digest.hexdigest()
+
+
+def most_at_once(setup: Setup, limits: Limits) -> tuple[int, str]:
+    """How many trials one request may ask or tell, and the setting that says so."""
+    most = min(limits.count, max(1, limits.reply_numbers // setup.space.numbers))
+    return most, "ASKTELL_MAX_COUNT" if most == limits.count else "ASKTELL_MAX_REPLY_NUMBERS"
+
+
+def _how_many(session: Session, count: Count) -> int:
+    most, limit = most_at_once(session.setup, session.limits)
+    if count == "generation":
+        return min(most, session.setup.search.optimizer.wanted(session.state, session.row.pending))
+    if count > most:
+        raise Invalid(f"count is {count}, and this session gives {most} at most ({limit})")
+    return count
+
+
+def _new_trials(session: Session, count: int, worker: str | None) -> list[Trial]:
+    row, search = session.row, session.setup.search
+    session.check_room("count", row.pending + count)
+    budget = Budget(row.budget_used, row.max_trials, row.target is not None)
+    offers = search.ask(session.state, row.last_trial + 1, count, session.pending(), budget)
+    new, until = [], session.now + row.lease_seconds
+    for source, values, point, tag, generation, seed in offers:
+        trial = session.add(source, Vectors(values.tobytes(), point.tobytes(), tag.tobytes()))
+        trial.generation, trial.seed = generation, seed
+        trial.worker, trial.expires_at = worker, until
+        new.append(trial)
+    if new and (row.next_expiry is None or until < row.next_expiry):
+        row.next_expiry = until
+    return new

@@ -1,0 +1,82 @@
+"""The user's own points: finished ones to learn from, and others to try next."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from asktell_service.errors import Invalid, naming
+from asktell_service.objectives.objective import Measurement
+from asktell_service.records import Receipt, Vectors
+from asktell_service.sessions.commands.outcomes import judge, note_spread, record
+from asktell_service.sessions.commands.session import Command, Session, check_uid
+from asktell_service.sessions.commands.status import settle
+
+
+class Point(Measurement):
+    """With a result it is learned from, and uses no budget; without, it is asked next."""
+
+    params: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class AddPoints(Command):
+    points: Sequence[tuple[str, Point]]  # each with the words that name it in an error
+    uid: str | None = None
+    warnings: Sequence[str] = ()  # from reading them
+
+    @property
+    def size(self) -> int:
+        return len(self.points)
+
+    def apply(self, session: Session) -> Receipt:
+        row, state, setup = session.row, session.state, session.setup
+        check_uid(row, self.uid)
+        self._check_size(session)
+        queued, learned, finished = [], [], []
+        for place, point in self.points:
+            with naming(place):
+                values = setup.space.parse(point.params)
+                if _has_result(session, point):
+                    trial = session.add("user", Vectors(values.tobytes()))
+                    finished.append(record(session, trial, judge(session, point)))
+                    learned.append(values)
+                else:
+                    queued.append(values)
+        if queued:
+            session.check_room(
+                "trials", row.pending, setup.search.queue.length(state) + len(queued)
+            )
+        if finished:
+            row.imported += len(finished)
+            setup.search.learn(state, np.array(learned), setup.objective.scores(finished))
+            note_spread(session, finished)
+        if queued:
+            setup.search.queue.append(state, np.array(queued))
+        settle(session)
+        counts = {"learned": len(finished), "queued": len(queued)}
+        return {"status": row.status, **counts, "warnings": self.warnings}
+
+    def _check_size(self, session: Session) -> None:
+        limits = session.limits
+        if self.size > limits.imported_trials:
+            raise Invalid(
+                f"trials has more than {limits.imported_trials} items (ASKTELL_MAX_IMPORTED_TRIALS)"
+            )
+        if self.size * session.setup.space.width > limits.reply_numbers:
+            raise Invalid(
+                f"trials has more than {limits.reply_numbers} numbers (ASKTELL_MAX_REPLY_NUMBERS)"
+            )
+
+
+def _has_result(session: Session, point: Point) -> bool:
+    if (
+        point.value is not None
+        or point.error
+        or (session.setup.objective.metrics and point.metrics)
+    ):
+        return True
+    if point.metrics or point.constraints:
+        raise Invalid("value is missing beside metrics or constraints")
+    return False

@@ -1,0 +1,68 @@
+"""When a session finishes, and what the user may change while it runs."""
+
+from typing import Literal
+
+import orjson
+from pydantic import ConfigDict
+
+from asktell_service.records import Receipt, SessionRow
+from asktell_service.sessions.commands.session import Command, Session
+from asktell_service.sessions.definition import Controls
+from asktell_service.sessions.replies import session_reply
+
+
+class Patch(Controls, Command):
+    """Fields left out stay as they are; null lifts a budget or a target."""
+
+    model_config = ConfigDict(json_schema_extra={"examples": [{"max_trials": 4000}]})
+
+    status: Literal["running", "paused", "finished"] = "running"
+
+    def apply(self, session: Session) -> Receipt:
+        row, sent = session.row, self.model_fields_set
+        if "target" in sent and self.target != row.target:
+            row.finish_reason = None
+        if "status" in sent:
+            holds = {"running": None, "paused": "paused", "finished": "stopped"}
+            row.hold = holds[self.status]  # type: ignore[assignment]
+        elif row.hold == "stopped" and "max_trials" in sent and self._raises_budget(row):
+            row.hold = None
+        for name in sent & Controls.model_fields.keys():
+            setattr(row, name, getattr(self, name))
+        row.updated_at = session.now
+        settle(session)
+        return session_reply(row, session.setup.fields)
+
+    def _raises_budget(self, row: SessionRow) -> bool:
+        if self.max_trials is None:
+            return row.max_trials is not None
+        return self.max_trials > (row.max_trials or row.budget_used)
+
+
+def settle(session: Session) -> None:
+    """Work out anew whether the session has finished, and why."""
+    row = session.row
+    if row.hold == "stopped":
+        row.finish_reason = "stopped"
+    elif row.finish_reason == "target" or _has_reached_target(session):
+        row.finish_reason = "target"  # for good, though a noisy estimate may drift back
+    elif row.max_trials is not None and row.budget_used >= row.max_trials:
+        row.finish_reason = "max_trials"
+    else:
+        row.finish_reason = session.setup.search.finish_reason(session.state)
+
+
+def note_progress(session: Session) -> None:
+    """Copy the search's progress into the row, so that a list of sessions reads no state."""
+    progress = session.setup.search.optimizer.progress(session.state)._asdict()
+    session.row.progress = orjson.dumps(progress, option=orjson.OPT_SERIALIZE_NUMPY).decode()
+
+
+def _has_reached_target(session: Session) -> bool:
+    row, sign, reruns = session.row, session.setup.objective.sign, session.setup.search.reruns
+    if row.target is None or row.best_value is None:
+        return False
+    if reruns is None:
+        return sign * row.best_value <= sign * row.target
+    winner = reruns.winner(session.state)
+    return winner is not None and winner.loss is not None and winner.loss <= sign * row.target
