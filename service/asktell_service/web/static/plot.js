@@ -1,5 +1,6 @@
 // Draws charts with Plotly, in the page's colours. Only its SVG traces are used, so no WebGL.
 import { h } from "./dom.js";
+import { words } from "./format.js";
 
 const CONFIG = { displayModeBar: false, responsive: true, showTips: false };
 const COLOURS = ["card", "text", "muted", "line", "accent", "faint", "bad", "best"];
@@ -37,6 +38,18 @@ export function plain(text, limit = 200) {
   const short = letters.length > limit ? `${letters.slice(0, limit - 1).join("")}…` : letters.join("");
   return short.replace(/[&<>%$]/g, (sign) => `&#${sign.charCodeAt(0)};`);
 }
+
+/** A whole name for a label, broken between its words into lines of about `letters`. */
+export function wrapped(text, letters) {
+  const lines = [];
+  for (const word of words(text).flatMap((each) => each.match(new RegExp(`.{1,${letters + 2}}`, "gsu")) ?? [])) {
+    if (lines.length && lines.at(-1).length + word.length <= letters) lines[lines.length - 1] += word;
+    else lines.push(word);
+  }
+  return lines.map((line) => plain(line)).join("<br>");
+}
+
+export const wantsLogScale = (values) => Math.min(...values) > 0 && Math.max(...values) > 300 * Math.min(...values);
 
 const drawnIn = (root) => [...root.querySelectorAll(".chart")].filter((element) => figures.has(element));
 

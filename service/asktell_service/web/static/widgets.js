@@ -43,6 +43,9 @@ export function table(columns, rows) {
 
 export const field = (label, input, hint) => h("label.field", label, input, hint && h("span.muted", hint));
 
+export const numberInput = (name, value, attributes) => h("input", { name, value, type: "number", step: "any", ...attributes });
+export const numberOrNull = (text) => (text === "" ? null : Number(text));
+
 export function checkbox(attributes, ...label) {
   return h("label.check", h("input", { type: "checkbox", ...attributes }), h("span", label));
 }

@@ -1,72 +1,53 @@
-// What a user can do to a session. Each reads the session anew: a button outlives many refreshes.
-import { download, get, pathOf, send } from "../api.js";
+// What a user can do to a session. A dialog reads the session anew: a button outlives many refreshes.
+import { download, get, mayChange, newKey, pathOf, send } from "../api.js";
 import { h } from "../dom.js";
-import { button, checkbox, dialog, field, form, select } from "../widgets.js";
-import { algorithms, budgetUsed } from "./summary.js";
-
-const NAME_PATTERN = "[A-Za-z0-9][A-Za-z0-9._\\-]{0,99}";
-const MOST_RANGES = 100;
+import { beside, count, exact } from "../format.js";
+import { button, dialog, field, form, numberInput, numberOrNull } from "../widgets.js";
+import { forkDialog } from "./fork.js";
+import { budgetUsed } from "./terms.js";
 
 export function sessionActions({ name, status, finish_reason }, refresh) {
   const path = pathOf("sessions", name);
-  const change = (fields) => send("PATCH", path, fields).then(refresh);
-  return [
-    status === "running" && button("Pause", () => change({ status: "paused" })),
-    (status === "paused" || finish_reason === "stopped") && button("Resume", () => change({ status: "running" })),
-    finish_reason === "max_trials" && button("Add trials", async () => addTrials(await get(path), change)),
-    button("Fork", async () => fork(await get(path), path)),
-    button("Download CSV", () => download(`${path}/trials?format=csv`, `${name}.csv`)),
+  const change = (fields, key) => send("PATCH", path, fields, key).then(refresh);
+  // These take each other's place, and one key lets the focus pass from one to the next.
+  const control = (label, action) => button(label, action, { "data-key": "control" });
+  const changes = [
+    status === "running" && control("Pause", () => change({ status: "paused" })),
+    (status === "paused" || finish_reason === "stopped") && control("Resume", () => change({ status: "running" })),
+    finish_reason === "max_trials" && control("Add trials", () => addTrials(path, change)),
+    finish_reason === "target" && control("Carry on", () => carryOn(path, change)),
+    button("Fork", () => forkDialog(path)),
   ];
+  return [mayChange() && changes, button("Download CSV", () => download(`${path}/trials?format=csv`, `${name}.csv`))];
 }
 
-function addTrials(session, change) {
-  const input = h("input", { name: "more", type: "number", min: 1, value: session.max_trials, required: true });
-  const submit = (values) => change({ max_trials: budgetUsed(session) + Number(values.get("more")) });
+async function addTrials(path, change) {
+  const [session, key] = [await get(path), newKey()];
+  const input = numberInput("add_trials", session.max_trials, { min: 1, step: 1, required: true });
+  const submit = (values) => change({ add_trials: Number(values.get("add_trials")), status: "running" }, key);
   dialog(`Add trials to ${session.name}`, form("Add", submit, field("How many more", input)));
 }
 
-function fork(session, path) {
-  const ranged = Object.entries(session.space)
-    .filter(([, spec]) => spec.type === "float" || spec.type === "int")
-    .slice(0, MOST_RANGES);
-  const submit = async (values) => {
-    const child = await send("POST", `${path}/fork`, {
-      name: values.get("name"),
-      max_trials: numberOrNull(values.get("max_trials")),
-      algorithm: values.get("algorithm"),
-      noisy: values.has("noisy"),
-      space: { ...session.space, ...Object.fromEntries(ranged.map((entry) => editedRange(entry, values))) },
-    });
-    location.hash = `#/sessions/${child.name}`;
+async function carryOn(path, change) {
+  const [session, best, key] = [await get(path), await get(`${path}/best`), newKey()];
+  const reached = best.recommended?.value ?? session.best_value;
+  const left = session.max_trials === null ? null : Math.max(0, session.max_trials - budgetUsed(session));
+  const submit = (values) => {
+    const target = numberOrNull(values.get("target"));
+    if (target !== null && (session.direction === "maximize" ? reached >= target : reached <= target)) {
+      throw new Error(`It has reached ${beside(reached, [target])}, which meets that target already.`);
+    }
+    return change({ target, add_trials: Number(values.get("add_trials")) || undefined, status: "running" }, key);
   };
-  const name = { name: "name", value: `${session.name.slice(0, 95)}-fork`, required: true, pattern: NAME_PATTERN };
-  const budget = { name: "max_trials", type: "number", min: 1, value: session.max_trials, placeholder: "No limit" };
+  const more = numberInput("add_trials", left ? 0 : session.max_trials, { min: left ? 0 : 1, step: 1, required: true });
   dialog(
-    `Fork ${session.name}`,
-    h("p.muted", "The fork starts from what this session has learned. Point your workers at its name."),
+    `Carry on with ${session.name}`,
+    h("p.muted", `It stopped on reaching its target of ${exact(session.target)}.`),
     form(
-      "Make the fork",
+      "Carry on",
       submit,
-      field("Name", h("input", { ...name, title: "Letters, digits, dots, dashes and underscores" })),
-      field("Trials", h("input", budget)),
-      field("Algorithm", select({ name: "algorithm" }, algorithms(), session.algorithm)),
-      checkbox({ name: "noisy", checked: session.noisy }, "Noisy: the same parameters give different values"),
-      ranged.length > 0 && h("details", h("summary", "Change ranges"), h("div.ranges", ranged.map(rangeInputs))),
+      field("New target", numberInput("target", null, { placeholder: "None" })),
+      left !== null && field("Trials to add", more, `Its budget has ${count(left)} left.`),
     ),
   );
 }
-
-function rangeInputs([name, spec]) {
-  const input = (end) =>
-    h("input", { name: `${end} ${name}`, "aria-label": `${name} ${end}`, type: "number", step: "any", value: spec[end] });
-  return [h("span", name), input("low"), input("high")];
-}
-
-function editedRange([name, spec], values) {
-  const [low, high] = ["low", "high"].map((end) => numberOrNull(values.get(`${end} ${name}`)));
-  // The old start may be outside the new range, or off its steps.
-  const fits = spec.start >= (low ?? -Infinity) && spec.start <= (high ?? Infinity) && (!spec.step || low === spec.low);
-  return [name, { ...spec, low, high, start: fits ? spec.start : null }];
-}
-
-const numberOrNull = (text) => (text === "" ? null : Number(text));

@@ -1,67 +1,61 @@
-// One session: what to ship, how the search went, and what to do next.
+// One session's page: a list of panels.
+//
+// A panel is a function ({path, refresh}) -> {element, update(view), live}, in a file of its own.
+// `path` is the session's route, and `view` is {session, best, progress, insights}: the replies of
+// that route and of those below it. `update` is called when results have come in or the status has
+// changed; if `live` is set, at every refresh. A panel with nothing to say hides its element.
 import { get, pathOf } from "../api.js";
-import { h, show } from "../dom.js";
-import { badge, card, note } from "../widgets.js";
-import { sessionActions } from "./actions.js";
-import { importanceCard, parallelCard, parametersCard } from "./parameters.js";
-import { progressCard } from "./progress.js";
-import { recommendationCard } from "./recommendation.js";
-import { shapesCard } from "./shapes.js";
-import { description, headline, workerTable } from "./summary.js";
-import { trialsCard } from "./trials.js";
+import { h } from "../dom.js";
+import { advicePanel } from "./panels/advice.js";
+import { eachParameterPanel } from "./panels/each-parameter.js";
+import { figuresPanel } from "./panels/figures.js";
+import { headingPanel } from "./panels/heading.js";
+import { importancePanel } from "./panels/importance.js";
+import { parallelPanel } from "./panels/parallel.js";
+import { progressPanel } from "./panels/progress.js";
+import { recommendationPanel } from "./panels/recommendation.js";
+import { shapesPanel } from "./panels/shapes.js";
+import { trialsPanel } from "./panels/trials.js";
+import { workersPanel } from "./panels/workers.js";
 
-// Workers fall silent without any change to the session, so its details are read this often anyway.
+// From top to bottom. On a wide screen a pair stands side by side, the second one wider.
+const ROWS = [
+  [headingPanel],
+  [figuresPanel],
+  [advicePanel],
+  [recommendationPanel, progressPanel],
+  [shapesPanel],
+  [importancePanel, parallelPanel],
+  [eachParameterPanel],
+  [trialsPanel],
+  [workersPanel],
+];
+
+// Workers fall silent without any change to the session, so insights are read this often anyway.
 const LONGEST_UNREAD_MS = 10_000;
 
 export function sessionPage({ name, refresh }) {
   const path = pathOf("sessions", name);
-  const [title, actions] = [h("div"), h("div.row")];
-  const [figures, advice, workers] = [h("section.card.figures"), h("div.stack.tight"), h("div")];
-  const trials = trialsCard(path, refresh);
-  // Each has an element, and an update({session, best, progress, insights}).
-  const cards = [recommendationCard(), progressCard(), shapesCard(), importanceCard(), parallelCard(), parametersCard()];
-  const [recommendation, progress, shapes, importance, parallel, parameters] = cards.map((each) => each.element);
-  const overview = h("div.columns", importance, parallel);
-  let read = { at: -Infinity };
-
-  async function loadDetails(session, reveal) {
-    const news = JSON.stringify([session.uid, session.counts.complete, session.counts.failed]);
-    const changed = news !== read.news;
-    if (!changed && session.updated_at === read.updated && performance.now() - read.at < LONGEST_UNREAD_MS) return;
-    const routes = changed ? ["insights", "best", "progress"] : ["insights"];
-    const [insights, best, points] = await Promise.all(routes.map((route) => get(`${path}/${route}`)));
-    show(figures, headline(session, insights.workers));
-    show(advice, howToStart(session), insights.advice.map(({ text, level }) => note(text, level)));
-    show(workers, workerTable(insights.workers));
-    overview.hidden = insights.sample.series.length === 0;
-    reveal();
-    if (changed) await Promise.all(cards.map((each) => each.update({ session, best, progress: points, insights })));
-    read = { news, updated: session.updated_at, at: performance.now() };
-  }
+  const rows = ROWS.map((row) => row.map((panel) => panel({ path, refresh })));
+  const layOut = (row) => (row.length > 1 ? h("div.columns", row.map(({ element }) => element)) : row[0].element);
+  const view = {};
+  let drawn = null;
+  let readAt = -Infinity;
 
   return {
-    element: h(
-      "div.stack",
-      h("div.row.apart", title, actions),
-      figures,
-      advice,
-      h("div.columns", recommendation, progress),
-      shapes,
-      overview,
-      parameters,
-      trials.element,
-      card({ title: "Workers", hint: "Counted over the latest 1,000 trials." }, workers),
-    ),
+    element: h("div.stack", rows.map(layOut)),
     async load(reveal) {
       const session = await get(path);
-      show(title, h("div.row", h("h1", session.name), badge(session.status)), h("p.muted", description(session)));
-      show(actions, sessionActions(session, refresh));
-      await Promise.all([loadDetails(session, reveal), trials.load(session)]);
+      const news = JSON.stringify([session.uid, session.status, session.counts.complete, session.counts.failed]);
+      const changed = news !== drawn;
+      const stale = session.updated_at !== view.session?.updated_at || performance.now() - readAt > LONGEST_UNREAD_MS;
+      const routes = changed ? ["insights", "best", "progress"] : stale ? ["insights"] : [];
+      await Promise.all(routes.map(async (route) => (view[route] = await get(`${path}/${route}`))));
+      if (routes.length) readAt = performance.now();
+      view.session = session;
+      reveal();
+      await Promise.all(rows.flat().map((panel) => (changed || panel.live) && panel.update(view)));
+      drawn = news;
     },
   };
-}
-
-function howToStart({ name, counts }) {
-  if (Object.values(counts).some(Boolean)) return null;
-  return note(["Waiting for a worker. Point your game at the session ", h("code", name), ", and this page fills in."]);
 }

@@ -1,9 +1,9 @@
 // The best and the typical value over trials.
-import { h } from "../dom.js";
-import { plural } from "../format.js";
-import { chart, draw } from "../plot.js";
-import { card, checkbox, empty } from "../widgets.js";
-import { valueName } from "./summary.js";
+import { h } from "../../dom.js";
+import { plural } from "../../format.js";
+import { chart, draw, wantsLogScale } from "../../plot.js";
+import { card, checkbox, empty } from "../../widgets.js";
+import { valueName } from "../terms.js";
 
 const RESTART_REASONS = {
   converged: "it had settled on an answer",
@@ -12,7 +12,7 @@ const RESTART_REASONS = {
   diverged: "its parameters grew without limit",
 };
 
-export function progressCard() {
+export function progressPanel() {
   const plot = chart("Best and smoothed value over trials");
   const waiting = empty("The chart starts with the first complete trial.");
   const restarts = h("p.muted");
@@ -43,8 +43,6 @@ function aboutRestarts({ restarts, restart_reason: reason }) {
   const when = restarts === 1 ? "once," : `${plural(restarts, "time")}, most recently`;
   return `The search started afresh ${when} ${why}. Values jump when it does; the best so far is kept.`;
 }
-
-export const wantsLogScale = (values) => Math.min(...values) > 0 && Math.max(...values) > 300 * Math.min(...values);
 
 const figure = (points, title, log) => (colours) => {
   const x = points.map((point) => point.result);

@@ -1,32 +1,36 @@
 // The recommended curves and arrays, drawn as lines and surfaces.
-import { h, show } from "../dom.js";
-import { chart, discardCharts, draw } from "../plot.js";
-import { card } from "../widgets.js";
+import { h } from "../../dom.js";
+import { chart, discardCharts, draw } from "../../plot.js";
+import { card, groupMenu, longName } from "../../widgets.js";
 
-const MOST_SHAPES = 12;
+const AT_ONCE = 12;
 
-export function shapesCard() {
+export function shapesPanel() {
   const tiles = h("div.tiles");
-  const element = card({ title: "Recommended curves and arrays", hint: "A dotted line is where you started. In a grid, brighter is higher." }, tiles);
+  const menu = groupMenu("Curves and arrays", AT_ONCE, () => update(latest));
+  const hint = "A dotted line is where you started. In a grid, brighter is higher.";
+  const element = card({ title: "Recommended curves and arrays", hint, tools: menu.element }, tiles);
+  let latest = null;
   let plots = new Map();
-  return {
-    element,
-    async update({ session, best }) {
-      const params = best.recommended?.params ?? {};
-      const names = Object.keys(params).filter((name) => Array.isArray(params[name])).slice(0, MOST_SHAPES);
-      element.hidden = names.length === 0;
-      if (String(names) !== String([...plots.keys()])) {
-        discardCharts(tiles);
-        tiles.replaceChildren();
-        plots = new Map(names.map((name) => [name, chart(`Recommended ${name}`, "small")]));
-        show(tiles, names.map((name) => h("div", h("h3", name), plots.get(name))));
-      }
-      for (const [name, plot] of plots) {
-        const figure = Array.isArray(params[name][0]) ? surface : line;
-        await draw(plot, figure(params[name], best.start?.params?.[name], session.space[name]));
-      }
-    },
-  };
+
+  async function update(view) {
+    const { session, best } = (latest = view);
+    const params = best.recommended?.params ?? {};
+    const all = Object.keys(params).filter((name) => Array.isArray(params[name]));
+    const names = menu.pick(all.map((name) => ({ name }))).map(({ name }) => name);
+    element.hidden = names.length === 0;
+    if (String(names) !== String([...plots.keys()])) {
+      discardCharts(tiles);
+      plots = new Map(names.map((name) => [name, chart(`Recommended ${name}`, "small")]));
+      tiles.replaceChildren(...names.map((name) => h("div", h("h3", longName(name)), plots.get(name))));
+    }
+    for (const [name, plot] of plots) {
+      const figure = Array.isArray(params[name][0]) ? surface : line;
+      await draw(plot, figure(params[name], best.start?.params?.[name], session.space[name]));
+    }
+  }
+
+  return { element, update };
 }
 
 const line = (values, start, spec) => (colours) => {

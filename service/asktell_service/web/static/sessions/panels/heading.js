@@ -1,0 +1,29 @@
+// The session's name and status, what it is doing, and the buttons that act on it.
+import { h, show } from "../../dom.js";
+import { badge, longName } from "../../widgets.js";
+import { sessionActions } from "../actions.js";
+
+const FINISH_REASONS = {
+  max_trials: "used its budget",
+  target: "reached its target",
+  exhausted: "tried every combination",
+  stopped: "stopped by hand",
+};
+
+export function headingPanel({ refresh }) {
+  const [title, actions] = [h("div"), h("div.row")];
+  return {
+    element: h("div.row.apart", title, actions),
+    live: true,
+    update({ session }) {
+      show(title, h("div.row", h("h1", longName(session.name)), badge(session.status)), h("p.muted", description(session)));
+      show(actions, sessionActions(session, refresh));
+    },
+  };
+}
+
+function description({ goals, direction, algorithm, noisy, finish_reason, phase }) {
+  const aim = goals ? "Aiming for goals" : direction === "maximize" ? "Higher is better" : "Lower is better";
+  const state = finish_reason ? (FINISH_REASONS[finish_reason] ?? finish_reason) : phase && `now: ${phase}`;
+  return [aim, noisy && "noisy", `algorithm ${algorithm}`, state].filter(Boolean).join(" · ");
+}
