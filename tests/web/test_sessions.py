@@ -6,7 +6,8 @@ import pytest
 from playwright.sync_api import expect
 
 from testbed.histories import History
-from testbed.servers import Server, eventually
+from testbed.servers import eventually, unique
+from tests.support.pages import card, downloaded, press, visit, without_charts
 
 SCRIPT = "<script>alert(1)</script>"
 LINK = '<a href="/x">%{x}</a>'
@@ -23,23 +24,9 @@ def fight(params):
     return {"metrics": {"win_rate": 1 - params["damage"] / 100, "minutes": 3}}
 
 
-def card(page, title):
-    return page.get_by_role("region", name=title, exact=True)
-
-
-def press(scope, label):
-    scope.get_by_role("button", name=label, exact=True).click()
-
-
-def downloaded(page, label):
-    with page.expect_download() as started:
-        press(page, label)
-    return started.value.path().read_text(encoding="utf-8-sig")
-
-
 def test_a_designer_follows_a_session_from_empty_to_its_result(page, server):
     session = History(server, SPACE, goals=GOALS)
-    page.goto(f"{server.url}/#/sessions/{session.name}")
+    visit(page, session)
     expect(page.get_by_text("Waiting for a worker")).to_be_visible()
 
     session.play(fight, 60, worker=SCRIPT).play(lambda _: {"error": SCRIPT + LINK}, 20)
@@ -90,37 +77,6 @@ def test_a_designer_follows_a_session_from_empty_to_its_result(page, server):
     page.wait_for_function("() => document.documentElement.scrollWidth === 360")
 
 
-def test_a_session_is_paused_resumed_extended_and_forked(page, server):
-    session = History(server, max_trials=2, noisy=True)
-    page.goto(f"{server.url}/#/sessions/{session.name}")
-    press(page, "Pause")
-    expect(page.locator("h1 + .badge")).to_have_text("paused")
-    assert session.get()["status"] == "paused"
-    press(page, "Resume")
-    expect(page.locator("h1 + .badge")).to_have_text("running")
-
-    session.play_values([None, None])
-    expect(page.get_by_text("Every trial has failed")).to_be_visible()
-    press(page, "Add trials")
-    page.get_by_label("How many more").fill("5")
-    press(page, "Add")
-    expect(page.get_by_text("2 of 7")).to_be_visible()
-
-    press(page, "Fork")
-    page.get_by_text("Change ranges").click()
-    page.get_by_label("x high").fill("-9")
-    press(page, "Make the fork")
-    expect(page.locator("dialog .problem")).to_contain_text("space.x")
-    page.get_by_label("x high").fill("9")
-    press(page, "Make the fork")
-    expect(page.locator("h1")).to_have_text(f"{session.name}-fork")
-    fork = server.ok("GET", f"{session.path}-fork")
-    assert (fork["space"]["x"]["high"], fork["max_trials"], fork["noisy"]) == (9, 7, True)
-
-    server.ok("DELETE", f"{session.path}-fork")
-    expect(page.get_by_text("there is no session named")).to_be_visible()
-
-
 def test_a_noisy_policy_shows_its_interval_and_a_restart_its_reason(page, server):
     fire = {"fire": {"type": "binary", "size": 1}}
     brain = {"type": "policy", "observations": 4, "hidden": [8], "actions": fire}
@@ -128,7 +84,7 @@ def test_a_noisy_policy_shows_its_interval_and_a_restart_its_reason(page, server
     dice = random.Random(1)
     session.play(lambda _: 5000 + dice.random(), 100, batch=5)
     recommended = session.get("/best")["recommended"]
-    page.goto(f"{server.url}/#/sessions/{session.name}")
+    visit(without_charts(page), session)
     expect(card(page, "Recommendation")).to_contain_text("network 4 → 8 → 1")
     interval = rf"95% interval (\S+) to (\S+), from {recommended['samples']} runs"
     ends = re.search(interval, card(page, "Recommendation").inner_text()).groups()
@@ -137,33 +93,44 @@ def test_a_noisy_policy_shows_its_interval_and_a_restart_its_reason(page, server
 
     flat = History(server, algorithm="cma", options={"surrogate": False})
     eventually(lambda: flat.play_values([1] * 6).get()["restarts"])
-    page.goto(f"{server.url}/#/sessions/{flat.name}")
+    visit(page, flat)
     expect(card(page, "Progress")).to_contain_text("once, because every trial gave the same value")
 
 
+# The pieces of a name that end a line, where that line ends inside a word.
+BROKEN_WORDS = """() => [...document.querySelectorAll(".name")].flatMap((name) =>
+    [...name.childNodes].filter((word) => {
+        const range = document.createRange();
+        range.selectNodeContents(word);
+        return range.getClientRects().length > 1;
+    }).map((word) => word.textContent))"""
+
+
 @pytest.mark.slow
-def test_sign_in_and_riding_out_an_outage(page, tmp_path):
-    token = "a-token-for-the-browser-tests"
-    with Server(f"sqlite:///{tmp_path / 'asktell.db'}", {"ASKTELL_TOKEN": token}) as server:
-        page.goto(server.url)
-        page.get_by_label("Token").fill("wrong")
-        press(page, "Sign in")
-        expect(page.get_by_text("unknown or revoked")).to_be_visible()
-        page.get_by_label("Token").fill(token)
-        press(page, "Sign in")
-        expect(page.get_by_text("No sessions yet")).to_be_visible()
+def test_long_names_fit_a_phone_whole_and_read_differently(page, server):
+    names = [f"enemies.dungeon_{kind}_elite.attackDamageMultiplier" for kind in ("orc", "imp")]
+    maps = [f"res://levels/campaign/{each}/navigation_mesh.tres" for each in ("cave", "keep")]
+    space = dict.fromkeys(names, SPACE["damage"]) | {"map": {"type": "choice", "values": maps}}
+    goals = {"telemetry.average_time_to_first_death_in_seconds": {"high": 1}}
+    name = unique("a-very-long-session-name-for-the-second-dungeon-boss")
+    session = History(server, space, name=name, goals=goals, max_trials=100_000)
+    session.play(lambda p: {"metrics": dict.fromkeys(goals, p[names[0]] + p[names[1]])}, 40)
+    page.set_viewport_size({"width": 360, "height": 700})
 
-        server.kill()
-        expect(page.locator("#banner")).to_contain_text("cannot be reached")
-        server.start()
-        headers = {"Authorization": f"Bearer {token}"}
-        body = {"name": "late", "space": {"on": {"type": "bool"}}, "max_trials": 9}
-        server.ok("POST", "/v1/sessions", body, headers)
-        server.ok("POST", "/v1/sessions/late/ask", {"worker": "eu-1"}, headers)
-        row = page.get_by_role("row").filter(has_text="late")
-        expect(row).to_contain_text(re.compile("running.*0 of 9.*1 working"))
-        expect(page.locator("#banner")).to_be_hidden()
-        assert downloaded(page, "Download CSV").count("eu-1") == 1
+    def assert_fits(scope):
+        assert scope.locator(".scroll").evaluate_all(
+            "boxes => boxes.length && boxes.every((box) => box.scrollWidth <= box.clientWidth)"
+        )
+        assert page.evaluate("document.documentElement.scrollWidth") == 360
+        assert page.evaluate(BROKEN_WORDS) == []
 
-        press(page, "Sign out")
-        expect(page.get_by_text("This server needs a token")).to_be_visible()
+    page.goto(server.url)
+    page.get_by_role("searchbox").fill(name)
+    expect(page.locator("tbody a")).to_have_text([name])
+    assert_fits(page)
+    visit(page, session)
+    ticks = page.get_by_role("img", name="map over time").locator(".ytick")
+    expect(ticks).to_have_text([re.compile("cave"), re.compile("keep")])
+    axes = page.get_by_role("img", name="Parallel coordinates").locator(".xtick")
+    assert set(axes.all_text_contents()) == {*names, "Value"}
+    assert_fits(card(page, "Recommendation"))

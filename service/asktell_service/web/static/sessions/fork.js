@@ -49,7 +49,7 @@ function rangesEditor(space) {
     const inputs = ENDS.map((end) => {
       const varies = Array.isArray(spec[end]);
       const label = { "aria-label": `${name} ${end}`, placeholder: varies ? "Varies" : "None", required: spec.type === "int" };
-      return numberInput(`ranges.${name}.${end}`, varies ? null : spec[end], { ...label, step: spec.type === "int" ? 1 : "any", oninput });
+      return numberInput(null, varies ? null : spec[end], { ...label, step: spec.type === "int" ? 1 : "any", oninput });
     });
     function oninput() {
       const typed = ENDS.map((end, i) => [end, numberOrNull(inputs[i].value)]);
@@ -57,7 +57,7 @@ function rangesEditor(space) {
       edited[name] = changed.length ? Object.fromEntries(changed) : undefined;
       show(remark, consequences(spec, edited[name] ?? {}));
     }
-    return [longName(name), inputs, remark];
+    return h("fieldset", { name: `ranges.${name}`, "aria-label": name }, longName(name), inputs, remark);
   });
   const heads = ["", "Low", "High"].map((text) => h("span.muted", text));
   return { edited, element: rows.length > 0 && h("details", h("summary", "Change ranges"), h("div.ranges", heads, rows)) };
