@@ -72,12 +72,13 @@ export function range({ low = null, high = null }, format = (end) => number(end,
   return high === null ? `at least ${format(low)}` : `${format(low)} to ${format(high)}`;
 }
 
-/** With enough digits to tell the ends apart. */
-export function interval([low, high]) {
+/** Enough digits to show an interval's width. */
+export function digitsOfInterval([low, high]) {
   const needed = Math.ceil(Math.log10(Math.max(-low, high) / (high - low))) + 2;
-  const digits = Number.isFinite(needed) ? Math.min(Math.max(needed, 3), 12) : 4;
-  return `${number(low, digits)} to ${number(high, digits)}`;
+  return Number.isFinite(needed) ? Math.min(Math.max(needed, 3), 12) : 4;
 }
+
+export const interval = (ends) => ends.map((end) => number(end, digitsOfInterval(ends))).join(" to ");
 
 /** A parameter's value on one line. */
 export function parameter(value, digits = 4) {

@@ -1,7 +1,7 @@
 // The parameters to ship, how sure their value is, and which goals they meet.
 import { getVerbatim } from "../../api.js";
 import { h, saveFile, show } from "../../dom.js";
-import { beside, digitsToTellApart, exact, interval, number, plural, range } from "../../format.js";
+import { beside, digitsOfInterval, digitsToTellApart, exact, interval, number, plural, range } from "../../format.js";
 import { badge, button, card, empty, figure, longName, table } from "../../widgets.js";
 import { setting, valueName } from "../terms.js";
 
@@ -30,8 +30,8 @@ function whyNone({ counts }) {
 
 function value(session, { recommended, trial, start }) {
   const label = valueName(session);
-  const digits = digitsToTellApart([recommended.value, start?.value]);
-  const text = beside(recommended.value, [session.target, ...(recommended.interval ?? [])], digits);
+  const digits = digitsToTellApart([recommended.value, start?.value], recommended.interval ? digitsOfInterval(recommended.interval) : 4);
+  const text = beside(recommended.value, [session.target], digits);
   if (!session.noisy) return figure(label, text, `trial ${trial.id}`);
   if (recommended.value === null) return figure(label, "Not measured yet", "This is the centre of the search.");
   const sure = recommended.interval && `95% interval ${interval(recommended.interval)}, `;

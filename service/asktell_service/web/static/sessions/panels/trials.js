@@ -10,7 +10,7 @@ const MOST_SORTED = 1000; // The server has no index for other columns, and neve
 const COLUMNS_AT_ONCE = 30; // of parameters and metrics
 
 export function trialsPanel({ path, refresh }) {
-  const body = h("div.stack.tight");
+  const body = h("div.stack.tight.whole.sideways");
   const view = { by: "id", rising: false, status: "" };
   // A trial that the user has opened stays in the table when newer ones push it off the page.
   const opened = new Map();
