@@ -6,7 +6,7 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from asktell import Client
+from asktell import Client, ObjectiveError
 from testbed.histories import SQUARE, History
 from testbed.servers import unique
 from tests.support.pages import card, come_back, downloaded, press, visit, without_charts
@@ -32,7 +32,7 @@ def test_an_exception_reads_as_itself_from_the_sdk_to_the_page(page, server):
         raise KeyError("mana") if trial.id > 3 else IndexError(f"no wave {trial.id}")
 
     session = History(server, max_trials=5)
-    with Client(server.url) as client:
+    with Client(server.url) as client, pytest.raises(ObjectiveError):
         client.session(session.name).optimize(objective, progress=False)
     server.ok("PATCH", session.path, {"max_trials": 7})
     session.play_values(
@@ -60,8 +60,7 @@ def test_a_refresh_keeps_an_opened_row_a_selection_and_the_focus(page, server):
     visit(page, session)
     summary, text = (card(page, "Trials").locator(tag) for tag in ("summary", "pre"))
     summary.press("Enter")
-    text.select_text()
-    summary.focus()
+    text.evaluate("(text) => getSelection().selectAllChildren(text)")
     session.play_values(range(20))  # more than a page
     come_back(page)
     expect(column(page, 1).first).to_have_text("21")
