@@ -42,7 +42,7 @@ function replaceAround(inUse, parent, wanted) {
   const old = byIdentity([...parent.childNodes]);
   const next = [...byIdentity(wanted)].map(([identity, node]) => {
     const kept = old.get(identity);
-    const keep = kept && !node.isConnected && inUse.some((each) => kept.contains(each));
+    const keep = kept instanceof Text || (kept && !node.isConnected && inUse.some((each) => kept.contains(each)));
     return keep ? updated(inUse, kept, node) : node;
   });
   const staying = new Set(next);
