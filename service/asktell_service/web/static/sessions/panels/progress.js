@@ -56,6 +56,6 @@ const figure = (points, title, log) => (colours) => {
     line("Best seen", "best", { color: colours.best, width: 2.5, shape: "hv" }),
   ];
   const yaxis = { title: { text: title }, type: log ? "log" : "linear", hoverformat: ".4~g" };
-  const xaxis = { title: { text: "Trials finished" }, hoverformat: ",d" };
+  const xaxis = { title: { text: "Trials finished" }, hoverformat: ",d", dtick: x.at(-1) < 10 ? 1 : undefined };
   return { data, layout: { xaxis, yaxis, showlegend: true, hovermode: "x unified", uirevision: yaxis.type } };
 };
