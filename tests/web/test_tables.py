@@ -134,3 +134,11 @@ def test_the_list_starts_with_the_newest_and_can_be_searched(page, server):
     search.fill(f"{family} %")
     expect(page.get_by_text("No name contains")).to_be_visible()
     expect(search).to_be_focused()
+
+
+def test_the_heading_says_what_the_search_is_doing(page, server):
+    session = History(server)
+    reply = session.get() | {"phase": "exploring"}  # random search has no phases
+    page.route(f"**{session.path}", lambda route: route.fulfill(json=reply))
+    visit(page, session)
+    expect(page.get_by_text("algorithm random · now: exploring")).to_be_visible()
