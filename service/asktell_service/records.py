@@ -57,6 +57,7 @@ class SessionRow:
     start_trial: int | None = None  # the first complete trial at the starting values
     metric_names: str = ""  # separated by spaces
     progress: str = "{}"  # JSON: the optimizer's `Progress`
+    waiting: str = "[]"  # JSON: [name, time] for each worker that lately asked in vain
     reserved_until: float = 0.0  # till then, only the server that set this may change it
 
     @property

@@ -37,7 +37,8 @@ def test_many_failures_quote_the_commonest_cause(each_server):
     crashes = [{"error": f"at frame {i}\nout of memory\n"} for i in range(3)]
     session = History(each_server).play_values([1, 2, {"error": "other"}, *crashes])
     assert session.advice()["failures"].startswith(
-        "4 of the last 6 trials failed. The commonest error is 'out of memory'."
+        "4 of the last 6 trials failed. The commonest error is 'out of memory' (3 times), "
+        "then 'other' (1 time)."
     )
     assert "failures" not in session.play(bowl, 100).advice()
 

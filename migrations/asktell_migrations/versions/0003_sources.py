@@ -14,6 +14,7 @@ def upgrade() -> None:
     op.add_column(
         "sessions", sa.Column("reserved_until", sa.Double, nullable=False, server_default="0")
     )
+    op.add_column("sessions", sa.Column("waiting", sa.Text, nullable=False, server_default="[]"))
     op.add_column("trials", sa.Column("notes", sa.Text))
     _name_sources()
 

@@ -55,7 +55,7 @@ def read_session(request: Request, name: str) -> Response:
 @router.patch("/sessions/{name}", response_model=SessionReply)
 def change_session(request: Request, name: str, changes: Patch) -> Response:
     """Pause, resume or stop a session, or change its budget, target or lease."""
-    return reply(context(request).sessions.submit(name, changes).result())
+    return reply(context(request).sessions.submit(name, changes, replay_of(request)).result())
 
 
 @router.delete("/sessions/{name}", status_code=204)

@@ -43,7 +43,9 @@ def read_trials(
     request: Request,
     name: str,
     status: Status | None = None,
-    order: Annotated[Order, Query(description="`best` and `worst` list complete trials.")] = "id",
+    order: Annotated[
+        Order, Query(description="`best` and `worst` leave out what `rank` puts last.")
+    ] = "id",
     format: Annotated[Literal["json", "csv"], Query(description="CSV holds them all.")] = "json",
     limit: paging.Limit = 100,
     cursor: paging.Cursor = None,

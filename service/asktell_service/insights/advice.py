@@ -1,13 +1,14 @@
 """What an experienced user would point out about a session, in plain words."""
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterator
 from typing import Literal
 
 import numpy as np
 from pydantic import BaseModel, Field
 
-from asktell_service.errors import quote
+from asktell_service.causes import cause, kind
+from asktell_service.errors import counted, quote
 from asktell_service.insights import fits
 from asktell_service.insights.sample import Sample, Series
 from asktell_service.insights.workers import Worker
@@ -21,6 +22,7 @@ _FEWEST_RESULTS = 30
 _NEAR_A_BOUND = 0.02  # of the range
 _SETTLED_SPREAD = 1e-3
 _NAMES_LISTED = 4
+_ERRORS_LISTED = 3
 
 
 class Advice(BaseModel):
@@ -44,11 +46,12 @@ def _failures(session: Snapshot, recent: Sample) -> Iterator[Advice]:
     if len(failed) < max(3, _MANY_FAILURES * len(recent.results)):
         return
     text = f"{len(failed)} of the last {len(recent.results)} trials failed."
-    errors = insights.errors(session.connection, session.row.id, failed)
-    # A stack trace or a program's output ends with its cause.
-    causes = Counter(error.strip().rpartition("\n")[2] for error in errors)
-    for cause, _ in causes.most_common(1):
-        text += f" The commonest error is {quote(cause, 160)}."
+    by_kind = defaultdict(list)
+    for line in map(cause, insights.errors(session.connection, session.row.id, failed)):
+        by_kind[kind(line)].append(line)
+    commonest = sorted(by_kind.values(), key=len, reverse=True)[:_ERRORS_LISTED]
+    if quoted := [f"{quote(min(same), 160)} ({counted(len(same), 'time')})" for same in commonest]:
+        text += f" The commonest error is {', then '.join(quoted)}."
     yield Advice(kind="failures", text=f"{text} Fix the cause, or narrow the ranges to avoid it.")
 
 
@@ -84,7 +87,7 @@ def _at_bounds(sample: Sample) -> Iterator[Advice]:
         return
     leaders = usable.values[np.argsort(usable.losses)[: max(5, len(usable.results) // 20)]]
     pressed = [
-        f"{series.name} at its {end} of {getattr(series, end):g}"
+        f"{series.name} at its {end} of {getattr(series, end):.15g}"
         for series, values in zip(sample.series, leaders.T, strict=True)
         if (end := _pressed_end(series, values))
     ]

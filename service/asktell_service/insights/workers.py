@@ -2,10 +2,11 @@
 
 import statistics
 from collections import Counter, defaultdict
-from typing import Literal
+from typing import Literal, get_args
 
 from pydantic import BaseModel, Field
 
+from asktell_service.sessions.commands.waiting import waiting
 from asktell_service.sessions.snapshot import Snapshot
 from asktell_service.store import insights
 from asktell_service.store.insights import Errand
@@ -15,14 +16,17 @@ _TRIALS = 1_000
 _PATIENCE_TRIALS = 5
 _PATIENCE_SECONDS = 30.0
 
-State = Literal["silent", "working", "idle"]
+State = Literal["silent", "working", "waiting", "idle"]
 
 
 class Worker(BaseModel):
     """Its counts cover the session's latest 1,000 trials."""
 
     name: str | None = Field(description="Null stands for all workers that gave no name.")
-    state: State = Field(description="`silent`: it took a trial and has not been heard from.")
+    state: State = Field(
+        description="`silent`: it took a trial and has not been heard from. "
+        "`waiting`: it asks, and the session has no trial to give."
+    )
     quiet_seconds: float = Field(description="Since its last ask, tell or heartbeat.")
     trial_seconds: float | None = Field(description="The median time from ask to tell.")
     pending: int
@@ -32,19 +36,23 @@ class Worker(BaseModel):
 
 
 class Workers(BaseModel):
-    workers: list[Worker] = Field(description="Silent ones first, then working, then idle.")
+    workers: list[Worker] = Field(description="Silent ones first, then working, waiting and idle.")
 
 
 def workers(session: Snapshot) -> Workers:
-    by_name = defaultdict(list)
+    asked = {} if session.row.finish_reason else waiting(session.row, session.now)
+    by_name: dict[str | None, list[Errand]] = defaultdict(list, {name: [] for name in asked})
     for errand in insights.errands(session.connection, session.row.id, _TRIALS):
         by_name[errand.worker].append(errand)
-    found = [_worker(session, name, errands) for name, errands in by_name.items()]
-    order = ["silent", "working", "idle"]
+    found = [_worker(session, name, errands, asked.get(name)) for name, errands in by_name.items()]
+    order = get_args(State)
     return Workers(workers=sorted(found, key=lambda w: (order.index(w.state), w.name or "")))
 
 
-def _worker(session: Snapshot, name: str | None, errands: list[Errand]) -> Worker:
+def _worker(
+    session: Snapshot, name: str | None, errands: list[Errand], asked: float | None
+) -> Worker:
+    """`asked` is when it last asked in vain, if it lately has."""
     counts = Counter(errand.status for errand in errands)
     durations = [
         errand.finished_at - errand.created_at
@@ -52,15 +60,17 @@ def _worker(session: Snapshot, name: str | None, errands: list[Errand]) -> Worke
         if errand.finished_at and errand.status != "expired"
     ]
     usual = statistics.median(durations) if durations else None
-    latest = max(errands, key=lambda errand: _last_heard(session, errand))
-    quiet = max(0.0, session.now - _last_heard(session, latest))
+    latest = max(errands, key=lambda errand: _last_heard(session, errand), default=None)
+    quiet = max(0.0, session.now - max(asked or 0, _last_heard(session, latest) if latest else 0))
 
     patience = session.row.lease_seconds / 2 if usual is None else _PATIENCE_TRIALS * usual
     recent = quiet < max(patience, _PATIENCE_SECONDS)
     state: State = "idle"
     if counts["pending"]:
         state = "working" if recent else "silent"
-    elif _abandoned(latest):
+    elif asked:
+        state = "waiting"
+    elif latest and _abandoned(latest):
         state = "silent"
     elif quiet < _PATIENCE_SECONDS and session.row.status == "running":
         state = "working"

@@ -9,6 +9,7 @@ from asktell_service.objectives.goals import Goal
 from asktell_service.optimizers import ALGORITHMS, DEFAULT
 from asktell_service.schema import WHOLE, Identifier, Model, Name, Natural, Positive
 from asktell_service.space import SpaceSpec
+from asktell_service.space.ranges import Ends
 
 LeaseSeconds = Annotated[float, Field(gt=0, le=365 * 86400)]
 Options = Annotated[
@@ -81,3 +82,6 @@ class Fork(_Fields):
     model_config = ConfigDict(json_schema_extra={"examples": [{"name": "boss-fight-2"}]})
 
     space: SpaceSpec | None = None
+    ranges: dict[Identifier, Ends] = Field(
+        default_factory=dict, description="New bounds for some parameters, and no other change."
+    )

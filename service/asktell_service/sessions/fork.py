@@ -10,6 +10,7 @@ from asktell_service.sessions.definition import Controls, Definition, Fork
 from asktell_service.sessions.engine import Engine
 from asktell_service.sessions.setup import Setup
 from asktell_service.sessions.snapshot import Snapshot
+from asktell_service.space.ranges import with_ranges
 from asktell_service.store import replays, trials
 
 # How many of the parent's best results are passed on, and as many of its latest.
@@ -41,9 +42,8 @@ def _history(parent: Snapshot) -> list[Trial]:
 def _definition(parent: Snapshot, changes: Fork) -> Definition:
     controls = {name: getattr(parent.row, name) for name in Controls.model_fields}
     fields = parent.setup.fields | controls
-    sent = changes.model_dump(mode="json", include=changes.model_fields_set - {"options"})
-    if changes.space is None:
-        sent.pop("space", None)
+    sent = changes.model_dump(mode="json", include=changes.model_fields_set - {"options", "ranges"})
+    sent["space"] = with_ranges(changes.space or parent.setup.definition.space, changes.ranges)
     # Defaults are chosen anew, as they may depend on the space.
     same_algorithm = sent.get("algorithm", fields["algorithm"]) == fields["algorithm"]
     options = (parent.setup.chosen_options if same_algorithm else {}) | changes.options

@@ -8,6 +8,7 @@ import orjson
 from pydantic import BaseModel, Field
 from typing_extensions import TypedDict  # pydantic needs this one before Python 3.12
 
+from asktell_service.causes import cause
 from asktell_service.records import MOVES, SessionRow, Status, Trial, Vectors
 from asktell_service.sessions.definition import Controls, Definition
 from asktell_service.space import Space
@@ -68,6 +69,7 @@ class TrialReply(TypedDict):
     feasible: bool | None
     notes: dict[str, str]
     error: str | None
+    cause: Annotated[str | None, about("The line of `error` that says what went wrong.")]
     worker: str | None
     seed: Annotated[int | None, about("Null for an added result, as is the generation.")]
     generation: int | None
@@ -88,6 +90,7 @@ def trial_reply(trial: Trial, space: Space) -> TrialReply:
         feasible=None if trial.violation is None else trial.violation == 0,
         notes=orjson.loads(trial.notes or "{}"),
         error=trial.error,
+        cause=trial.error and cause(trial.error),
         worker=trial.worker,
         seed=trial.seed,
         generation=trial.generation,

@@ -55,6 +55,7 @@ sessions = Table(
     Column("start_trial", BigInteger),
     Column("metric_names", Text, nullable=False),
     Column("progress", Text, nullable=False),
+    Column("waiting", Text, nullable=False, server_default="[]"),
     Column("reserved_until", Double, nullable=False, server_default="0"),
     sqlite_autoincrement=True,
 )

@@ -20,11 +20,11 @@ from sqlalchemy import (
 )
 from sqlalchemy.dialects import postgresql
 
-from asktell_service.records import Status, Trial, Vectors
+from asktell_service.records import MOVES, Status, Trial, Vectors
 from asktell_service.store.prepared import Prepared, placeholders
 from asktell_service.store.tables import trials, vectors
 
-Order = Literal["id", "-id", "best", "worst"]
+Order = Literal["id", "-id", "best", "worst", "rank", "-rank"]
 
 _NAMES = [field.name for field in fields(Trial) if field.name != "vectors"]
 _OF_SESSION = trials.c.session_id == bindparam("session_id")
@@ -119,6 +119,8 @@ def page(
     after: Trial | None = None,
 ) -> list[Trial]:
     """Trials that follow `after`. The orders `best` and `worst` hold only complete ones."""
+    if order in ("rank", "-rank"):
+        return _ranked_page(connection, session_id, limit, order, status, after)
     query, names = _IDS, ["id"]
     if order in ("best", "worst"):
         if status not in (None, "complete"):
@@ -134,6 +136,26 @@ def page(
     ordering = [key if ascending else key.desc() for key in keys]
     found = _with_ids(connection, session_id, query.order_by(*ordering).limit(limit))
     return sorted(found, key=attrgetter(*names), reverse=not ascending)
+
+
+def _ranked_page(
+    connection: Connection,
+    session_id: int,
+    limit: int,
+    order: Order,
+    status: Status | None,
+    after: Trial | None,
+) -> list[Trial]:
+    """Complete trials by rank, and then those of each other status, the latest first."""
+    statuses: list[Status] = list(dict.fromkeys(["complete", "failed", *MOVES]))
+    ranking: Order = "best" if order == "rank" else "worst"
+    found: list[Trial] = []
+    for each in statuses[statuses.index(after.status) if after else 0 :]:
+        if status in (None, each) and (room := limit - len(found)):
+            within: Order = ranking if each == "complete" else "-id"
+            found += page(connection, session_id, room, order=within, status=each, after=after)
+        after = None
+    return found
 
 
 def results_between(connection: Connection, session_id: int, first: int, last: int) -> list[Trial]:

@@ -12,6 +12,7 @@ from asktell_service.records import Receipt, SessionRow, Trial, Vectors
 from asktell_service.schema import STORABLE, Model, Positive
 from asktell_service.sessions.commands.session import Command, Session, check_uid
 from asktell_service.sessions.commands.status import settle
+from asktell_service.sessions.commands.waiting import note_served, note_waiting
 from asktell_service.sessions.replies import Lease, params_of
 from asktell_service.sessions.setup import Setup
 from asktell_service.times import moment
@@ -57,6 +58,10 @@ def ask(session: Session, count: Count, worker: str | None) -> Receipt:
         new = _new_trials(session, min(wanted, left), worker)
         if not new:
             settle(session)
+    if new:
+        note_served(row)
+    elif wanted and row.status != "finished":
+        note_waiting(row, worker, session.now)
     leases = [{"id": trial.id, "expires_at": moment(trial.expires_at)} for trial in new]
     receipt: Receipt = {"status": row.status, "uid": row.uid, "trials": leases}
     if len(new) < wanted and row.status != "finished":

@@ -1,11 +1,13 @@
 """When a session finishes, and what the user may change while it runs."""
 
-from typing import Literal
+from typing import Literal, Self
 
 import orjson
-from pydantic import ConfigDict
+from pydantic import ConfigDict, Field, model_validator
 
+from asktell_service.errors import Invalid
 from asktell_service.records import Receipt, SessionRow
+from asktell_service.schema import LARGEST_INTEGER, Positive
 from asktell_service.sessions.commands.session import Command, Session
 from asktell_service.sessions.definition import Controls
 from asktell_service.sessions.replies import session_reply
@@ -17,6 +19,16 @@ class Patch(Controls, Command):
     model_config = ConfigDict(json_schema_extra={"examples": [{"max_trials": 4000}]})
 
     status: Literal["running", "paused", "finished"] = "running"
+    add_trials: Positive | None = Field(
+        default=None,
+        description="Raises the budget, if there is one. With an Idempotency-Key, a retry is safe.",
+    )
+
+    @model_validator(mode="after")
+    def _check_budget(self) -> Self:
+        if self.add_trials and "max_trials" in self.model_fields_set:
+            raise Invalid("give add_trials or max_trials, not both")
+        return self
 
     def apply(self, session: Session) -> Receipt:
         row, sent = session.row, self.model_fields_set
@@ -25,15 +37,21 @@ class Patch(Controls, Command):
         if "status" in sent:
             holds = {"running": None, "paused": "paused", "finished": "stopped"}
             row.hold = holds[self.status]  # type: ignore[assignment]
-        elif row.hold == "stopped" and "max_trials" in sent and self._raises_budget(row):
+        elif row.hold == "stopped" and self._raises_budget(row):
             row.hold = None
         for name in sent & Controls.model_fields.keys():
             setattr(row, name, getattr(self, name))
+        if self.add_trials and row.max_trials is not None:
+            # Late results may have taken the session past its budget.
+            raised = max(row.max_trials, row.budget_used) + self.add_trials
+            row.max_trials = min(raised, LARGEST_INTEGER)
         row.updated_at = session.now
         settle(session)
         return session_reply(row, session.setup.fields)
 
     def _raises_budget(self, row: SessionRow) -> bool:
+        if "max_trials" not in self.model_fields_set:
+            return self.add_trials is not None
         if self.max_trials is None:
             return row.max_trials is not None
         return self.max_trials > (row.max_trials or row.budget_used)
