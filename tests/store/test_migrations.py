@@ -8,7 +8,7 @@ from alembic.autogenerate import compare_metadata
 from alembic.runtime.migration import MigrationContext
 from sqlalchemy import inspect
 
-import asktell_service.api.app  # noqa: F401  (which declares every table)
+import asktell_service.store.clustering.tables  # noqa: F401  (which adds to `metadata`)
 from asktell_service.errors import CannotStart
 from asktell_service.store.migrate import database_at, open_database
 from asktell_service.store.tables import metadata
@@ -17,6 +17,13 @@ from asktell_service.store.tables import metadata
 def test_migrations_make_the_tables_that_the_queries_expect(database_url):
     with contextlib.closing(open_database(database_url)) as database, database.read() as connection:
         assert compare_metadata(MigrationContext.configure(connection), metadata) == []
+
+
+def test_a_current_schema_is_known_without_alembic(database_url, monkeypatch):
+    open_database(database_url).close()
+    monkeypatch.delattr("alembic.command.upgrade")
+    with contextlib.closing(open_database(database_url)) as database, database.read() as connection:
+        assert MigrationContext.configure(connection).get_current_revision() >= "0003"
 
 
 def test_several_may_migrate_an_empty_database_at_once(database_url):

@@ -12,32 +12,17 @@ from fastapi.openapi.utils import get_openapi
 from fastapi_offline import FastAPIOffline
 from threadpoolctl import threadpool_limits
 
-from asktell_service import web
-from asktell_service.api import (
-    act,
-    clusterings,
-    datasets,
-    exports,
-    health,
-    insights,
-    openapi,
-    sessions,
-    trials,
-    work,
-)
+from asktell_service.api import openapi, work
 from asktell_service.api.access import Gate
-from asktell_service.api.context import Context
+from asktell_service.api.context import Context, Jobs
 from asktell_service.api.observe import Observer
 from asktell_service.api.problems import answer_errors
+from asktell_service.api.routers import Routers
 from asktell_service.api.shared_call import SharedCall
-from asktell_service.clustering.runner import Runner
-from asktell_service.clustering.service import Service, check_setup
 from asktell_service.sessions import upkeep
 from asktell_service.sessions.engine import Engine
 from asktell_service.settings import Settings
 from asktell_service.store.migrate import database_at, open_database
-
-_ROUTERS = (act, sessions, trials, insights, exports, datasets, clusterings, health, web)
 
 log = logging.getLogger("asktell.server")
 
@@ -50,7 +35,10 @@ def create_app(
     An app whose database is already `migrated` starts even while that is away.
     """
     chosen = settings or Settings()
-    check_setup(chosen)
+    if chosen.model_fields_set & {"device", "dask", "data_folder"}:  # the defaults always work
+        from asktell_service.clustering.service import check_setup
+
+        check_setup(chosen)
 
     @contextlib.asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
@@ -68,14 +56,16 @@ def create_app(
         redirect_slashes=False,
         generate_unique_id_function=lambda route: route.name,
     )
-    for module in _ROUTERS:
-        app.include_router(module.router)
+    routers = Routers(app)
+    if not trusted:  # a server's first requests should not wait for imports
+        routers.add_all()
     answer_errors(app)
     app.add_middleware(work.Workers)
     app.add_middleware(Observer, most_requests=chosen.limits.requests)
 
     def schema() -> dict[str, Any]:
         if app.openapi_schema is None:
+            routers.add_all()
             routes = [*work.router.routes, *app.routes]
             app.openapi_schema = get_openapi(
                 title=app.title, summary=app.summary, version=app.version, routes=routes
@@ -95,7 +85,7 @@ def _running(settings: Settings, trusted: bool, migrated: bool) -> Iterator[Cont
         database = opener(settings.database, settings.database_timeout)
         stack.callback(database.close)
         service = stack.enter_context(contextlib.closing(Engine(database, limits)))
-        jobs = Runner(Service(database, settings))
+        jobs = Jobs(database, settings)
         stack.callback(jobs.stop)
 
         def in_background(task: Callable[[], None]) -> None:
@@ -114,7 +104,7 @@ def _running(settings: Settings, trusted: bool, migrated: bool) -> Iterator[Cont
             # Requests that each start BLAS's own threads slow one another many times over.
             stack.enter_context(threadpool_limits(1, user_api="blas"))
             in_background(warm_up)
-            jobs.wake()  # a trusted app takes no jobs until its user asks about one
+            jobs.runner().wake()  # a trusted app takes none until its user asks about one
         in_background(lambda: upkeep.sweep_until(database, limits, stop))
         stack.callback(stop.set)
         yield Context(settings, database, Gate(settings, database, trusted), service, ready, jobs)

@@ -1,10 +1,8 @@
 """Opens a database, and brings it to this release's schema, all or nothing."""
 
-from alembic import command
-from alembic.config import Config
-from alembic.runtime.migration import MigrationContext
-from alembic.script import ScriptDirectory
-from sqlalchemy import Connection, exc
+from importlib import resources
+
+from sqlalchemy import Connection, exc, inspect
 
 from asktell_service.errors import CannotStart, Unavailable
 from asktell_service.store.database import TIMEOUT_SECONDS, Database
@@ -36,23 +34,32 @@ def open_database(url: str, timeout: float = TIMEOUT_SECONDS) -> Database:
     return database
 
 
-def _config(connection: Connection) -> Config:
-    config = Config(attributes={"connection": connection})
-    config.set_main_option("script_location", "asktell_migrations:.")
-    return config
+def _revisions() -> list[str]:
+    """In order. A migration's file name begins with its revision."""
+    files = resources.files("asktell_migrations").joinpath("versions").iterdir()
+    return sorted(file.name.partition("_")[0] for file in files if file.name.endswith(".py"))
 
 
 def _is_current(connection: Connection) -> bool:
-    scripts = ScriptDirectory.from_config(_config(connection))
-    current = MigrationContext.configure(connection).get_current_revision()
-    if current is not None and current not in {s.revision for s in scripts.walk_revisions()}:
+    if not inspect(connection).has_table("alembic_version"):
+        return False
+    current = connection.exec_driver_sql("SELECT version_num FROM alembic_version").scalar()
+    known = _revisions()
+    if current is not None and current not in known:
         raise CannotStart(
             f"the database has schema {current}, from a newer version of asktell, and was left "
-            f"untouched; this version knows schemas up to {scripts.get_current_head()}"
+            f"untouched; this version knows schemas up to {known[-1]}"
         )
-    return current == scripts.get_current_head()
+    return current == known[-1]
 
 
 def _upgrade(connection: Connection) -> None:
-    if not _is_current(connection):  # another process may have been first
-        command.upgrade(_config(connection), "head")
+    if _is_current(connection):  # another process may have been first
+        return
+    # Here, since Alembic is slow to import and most starts find the schema current.
+    from alembic import command
+    from alembic.config import Config
+
+    config = Config(attributes={"connection": connection})
+    config.set_main_option("script_location", "asktell_migrations:.")
+    command.upgrade(config, "head")
