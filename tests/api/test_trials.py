@@ -5,6 +5,7 @@ import statistics
 import pytest
 
 from testbed.sessions import UNIT, Remote, bowl, refused
+from tests.support.tables import workbook
 
 SHEET = {"Content-Type": "text/csv"}
 MIXED = {
@@ -77,6 +78,22 @@ def test_a_hand_made_sheet_is_read_as_people_save_it(server):
     assert known["params"] == {"rate": 0.5, "count": 3, "stance": "Kite, far", "enrage": True}
     assert known["value"] == 1.25
     assert session.ask()[0]["params"] == {"rate": 0.25, "count": -2, "stance": 2.5, "enrage": False}
+
+
+def test_a_workbook_is_read_as_a_sheet_with_names_as_people_write_them(server):
+    session = Remote(server, space={"baseDamage": UNIT}, goals={"win_rate": {"target": 0.5}})
+    rows = [["Playtests"], [], ["Base Damage", "Win Rate"], [0.125, 0.45]]
+    book = workbook({"B": "0%"}, notes=[["read me"]], runs=rows)
+    refused(session.call("POST", "/trials", book, SHEET), 422, "'notes', 'runs'")
+    assert session.post("/trials?sheet=runs", book, SHEET)["learned"] == 1
+    [added] = session.trials()
+    assert (added["params"], added["metrics"]) == ({"baseDamage": 0.125}, {"win_rate": 0.45})
+
+
+def test_a_sheet_may_name_its_encoding(server):
+    session = Remote(server, space={"map": {"type": "choice", "values": ["порт", "dock"]}})
+    session.post("/trials?encoding=cp1251", "map,value\nпорт,2\n".encode("cp1251"), SHEET)
+    assert session.trials()[0]["params"] == {"map": "порт"}
 
 
 def test_a_sheet_may_spell_metrics_and_accents_its_own_way(server):

@@ -130,8 +130,8 @@ ROWS = "a,b\n" + "1,2\n\n" * 40
         ('a,b\n"x,1\n"y,2\nz,3\n', "line 2 has a quote that is not closed"),
         ("", "no rows"),
         ("a,b\n", "no rows"),
-        (b"PK\x03\x04rest", "workbook"),
-        (bytes(range(256)), "not in a known format"),
+        (b"PK\x03\x04rest", "workbook is damaged"),
+        (bytes(range(256)), "in no known format"),
     ],
 )
 def test_a_fault_is_named_with_its_place(content, message):
@@ -230,3 +230,37 @@ def test_limits_are_refusals():
 def test_negative_numbers_may_be_written_as_in_accounts():
     _, columns = read(b'name,profit\na,(12.5)\nb,"($1,200.00)"\nc,3.5-\nd,(40%)\ne,7\n')
     assert columns["profit"] == [-12.5, -1200, -3.5, -0.4, 7]
+
+
+@pytest.mark.parametrize("short", ["#P2;2;3", "#P2", "#1 fan;2"])
+def test_a_short_row_that_begins_with_a_tag_is_no_comment(short):
+    found = read(f"tag;a;b;note\n#P1;1;2;ok\n{short}\n# by Ann\n#P3;1;2;ok\n#P4;1;2;ok\n")
+    assert found.columns["tag"] == ["#P1", short.split(";")[0], "#P3", "#P4"]
+    assert found.description.warnings == [
+        "Rows that end early, first on line 3, got missing values.",
+        "Skipped comments, first on line 4.",
+    ]
+
+
+def test_amounts_may_be_cut_short():
+    cells = ["€118.5M", "€565K", "12k", "-1.1M", "$2bn", "£3m", "4 B€", "700"]
+    found = read("value\n" + "\n".join(cells))
+    assert found.columns["value"] == [118_500_000, 565_000, 12_000, -1_100_000, 2e9, 3e6, 4e9, 700]
+    assert found.description.columns[0].unit == "€"
+    assert read("a;b\n1,5k;2\n").columns["a"] == [1500]
+
+
+@pytest.mark.parametrize(
+    ("content", "columns"),
+    [
+        ("seat,x\n1A,1\n1B,2\n2B,3\n", {"seat": ["1A", "1B", "2B"], "x": [1, 2, 3]}),
+        ("wait\n5m\n10m\n", {"wait": ["5m", "10m"]}),
+        ("screen,x\n4K,1\n2K,2\nHD,3\n", {"screen": ["4K", "2K", "HD"], "x": [1, 2, 3]}),
+        (
+            "who,5K,10K\nann,21,45\nbo,25,55\n",
+            {"who": ["ann", "bo"], "5K": [21, 25], "10K": [45, 55]},
+        ),
+    ],
+)
+def test_names_that_end_as_amounts_do_stay_names(content, columns):
+    assert read(content).columns == columns

@@ -130,3 +130,23 @@ def test_a_small_parquet_file_may_not_unpack_past_the_limit():
     repeated = pa.DictionaryArray.from_arrays(np.zeros(50_000, np.int32), ["x" * 10**5])
     with pytest.raises(TooLarge, match="unpacked"):
         read(parquet({"a": repeated}, store_schema=False))
+
+
+@pytest.mark.filterwarnings("ignore:Stored array in format 3.0")
+def test_the_names_of_records_may_be_in_any_script():
+    records = np.array([(1.5, 2)], [("счёт", "f8"), ("Zoë", "i4")])
+    assert read(npy(records)).columns == {"счёт": [1.5], "Zoë": [2]}
+
+
+@pytest.mark.parametrize("encoding", ["DELTA_BYTE_ARRAY", "DELTA_LENGTH_BYTE_ARRAY"])
+def test_parquet_text_may_be_delta_encoded(encoding):
+    columns = {"name": ["ann", "anna", None], "kills": [1, 2, 3]}
+    content = parquet(columns, use_dictionary=False, column_encoding={"name": encoding})
+    assert read(content).columns == columns
+
+
+def test_delta_encoded_text_is_measured_before_a_batch_of_it_is_held(monkeypatch):
+    monkeypatch.setattr("asktell_service.readers.parquet._LARGEST_BATCH", 10**6)
+    options = {"use_dictionary": False, "column_encoding": {"a": "DELTA_BYTE_ARRAY"}}
+    with pytest.raises(TooLarge, match="unpacked"):
+        read(parquet({"a": ["x" * 10**4] * 500}, **options))

@@ -83,7 +83,7 @@ def test_a_written_sheet_reads_back_exactly(rows, delimiter):
     text = io.StringIO()
     writer = csv.writer(text, delimiter=delimiter)
     writer.writerows([("a", "note", "b"), *((a, safe_cell(note), b) for a, note, b in rows)])
-    sheet = read_sheet(text.getvalue().encode(), LIMITS, "point")
+    sheet = read_sheet(text.getvalue().encode(), LIMITS, decimal="point")
     assert sheet.header == ["a", "note", "b"]
     found = [
         (sheet.number(a, n, "a"), note, sheet.number(b, n, "b")) for n, (a, note, b) in sheet.rows

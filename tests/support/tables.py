@@ -4,6 +4,7 @@ import io
 from typing import NamedTuple
 
 import numpy as np
+import openpyxl
 import pyarrow as pa
 import pyarrow.parquet as pq
 
@@ -26,8 +27,7 @@ def read(data, limits=LIMITS, **options):
     file = io.BytesIO(data.encode() if isinstance(data, str) else data)
     with open_table(file, ReadOptions(**options), limits) as table:
         survey, batches = Survey(table), []
-        for batch in filter(len, table.batches()):
-            survey.add(batch)
+        for batch in survey.over(table.batches()):
             batches.append(decode(encode(batch)))
         description = survey.describe()
     kinds = {column.name: column.kind for column in description.columns}
@@ -44,6 +44,22 @@ def npy(array):
 def parquet(columns, **options):
     file = io.BytesIO()
     pq.write_table(pa.table(columns), file, **options)
+    return file.getvalue()
+
+
+def workbook(formats=None, **sheets):
+    """Each sheet is a list of rows. `formats` gives number formats by column letter."""
+    book = openpyxl.Workbook()
+    book.remove(book.active)
+    for title, rows in sheets.items():
+        sheet = book.create_sheet(title)
+        for row in rows:
+            sheet.append(row)
+        for column, shown_as in (formats or {}).items():
+            for cell in sheet[column]:
+                cell.number_format = shown_as
+    file = io.BytesIO()
+    book.save(file)
     return file.getvalue()
 
 

@@ -1,4 +1,4 @@
-"""Routes that list a session's trials and add the user's own, as JSON or CSV."""
+"""Routes that list a session's trials and add the user's own, as JSON or as a sheet."""
 
 from collections.abc import Iterator
 from typing import Annotated, Literal
@@ -24,10 +24,13 @@ from asktell_service.transfer import sheets
 router = new_router("trials", "/v1/sessions/{name}")
 
 # Browsers on Windows call a .csv file an Excel one.
-_SHEET_TYPES = {"text/csv", "text/tab-separated-values", "application/vnd.ms-excel"}
+_XLSX = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"
+_SHEET_TYPES = {"text/csv", "text/tab-separated-values", "application/vnd.ms-excel", _XLSX}
 _Decimal = Annotated[
     Literal["point", "comma"] | None, Query(description="For a sheet whose 1.234 is ambiguous.")
 ]
+_Encoding = Annotated[str | None, Query(description="Of CSV that is not Unicode or Windows-1252.")]
+_Sheet = Annotated[str | None, Query(description="Of a workbook in which several hold data.")]
 
 
 class Points(Model):
@@ -86,6 +89,7 @@ _POINTS_SCHEMA["properties"]["trials"]["items"] = _POINTS_SCHEMA.pop("$defs")["P
 _POINTS_BODY = {
     "application/json": {"schema": _POINTS_SCHEMA},
     "text/csv": {"schema": {"type": "string", "examples": ["damage,value\n20,0.4\n"]}},
+    _XLSX: {"schema": {"type": "string", "format": "binary"}},
 }
 
 
@@ -94,20 +98,27 @@ _POINTS_BODY = {
     response_model=Added,
     openapi_extra={"requestBody": {"required": True, "content": _POINTS_BODY}},
 )
-async def add_trials(request: Request, name: str, decimal: _Decimal = None) -> Response:
+async def add_trials(
+    request: Request,
+    name: str,
+    decimal: _Decimal = None,
+    encoding: _Encoding = None,
+    sheet: _Sheet = None,
+) -> Response:
     """Add points: with a result they are learned from, and without they are asked next."""
     body = await read_body(request, context(request).settings.limits)
-    return reply(await run_in_threadpool(_add, request, name, body, decimal))
+    reading = {"decimal": decimal, "encoding": encoding, "sheet": sheet}
+    return reply(await run_in_threadpool(_add, request, name, body, reading))
 
 
-def _add(request: Request, name: str, body: bytes, decimal: _Decimal) -> Receipt:
+def _add(request: Request, name: str, body: bytes, reading: dict[str, str | None]) -> Receipt:
     engine = context(request).sessions
     with engine.read(name) as session:
         row, setup = session.row, session.setup
     if media_type(request) in _SHEET_TYPES:
         from asktell_service.readers.sheet import read_sheet  # PyArrow is slow to import
 
-        sheet = read_sheet(body, engine.limits, decimal)
+        sheet = read_sheet(body, engine.limits, **reading)
         points, warnings = sheets.read_points(sheet, setup, row.metric_names.split())
     else:
         given = validate(Points, parse_json(request, body, engine.limits))

@@ -4,6 +4,7 @@ A column may be stored differently from batch to batch (digits are kept as text 
 would change them), or be absent from one. `numbers` and `texts` hide that.
 """
 
+import contextlib
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
 from typing import IO, NamedTuple, Protocol
@@ -15,7 +16,10 @@ import pyarrow.compute as pc
 from asktell_service.errors import TooLarge
 from asktell_service.readers.options import Decimal, Unit
 
-BATCH_CELLS = 2**18
+BATCH_CELLS = 2**19
+# Before a column's name, names its cells as written, where reading them changed some. No column of
+# a table has a line end in its name.
+SPELLING = "\n"
 
 # Gives the file each time it is needed, so that a piece can be read in another process.
 Opener = Callable[[], AbstractContextManager[IO[bytes]]]
@@ -76,6 +80,26 @@ def texts(batch: pa.RecordBatch, name: str) -> pa.Array:
     whole = pc.and_(pc.equal(pc.floor(values), values), pc.less(pc.abs(values), 2.0**63))
     digits = pc.if_else(whole, values, None).cast(pa.int64()).cast(pa.string())
     return digits if whole.false_count == 0 else pc.coalesce(digits, values.cast(pa.string()))
+
+
+def written(batch: pa.RecordBatch, name: str) -> pa.Array:
+    """A column's cells as the file spelled them, for naming rows."""
+    return texts(batch, SPELLING + name if SPELLING + name in batch.schema.names else name)
+
+
+def number_block(batch: pa.RecordBatch, names: list[str]) -> np.ndarray:
+    """`numbers` for many columns, as a new (columns, rows) array.
+
+    Its few large steps release the GIL, where a step for each column would not for long enough.
+    """
+    with contextlib.suppress(KeyError, pa.ArrowTypeError):  # a column is absent, or is text
+        if names and len(batch):
+            tensor = batch.select(names).to_tensor(null_to_nan=True, row_major=False)
+            with np.errstate(invalid="ignore"):
+                block = tensor.to_numpy().T.astype(np.float64)
+            block[np.isinf(block)] = np.nan
+            return block
+    return np.array([numbers(batch, name) for name in names]).reshape(len(names), len(batch))
 
 
 def encode(batch: pa.RecordBatch) -> bytes:

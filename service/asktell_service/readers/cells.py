@@ -1,7 +1,8 @@
 """What counts as a number, and what as a missing value, in a cell of text."""
 
+import contextlib
 import re
-from collections.abc import Iterable
+from collections.abc import Collection
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -24,13 +25,20 @@ def _number_pattern(mark: str, thousands: str) -> str:
     """Written for both Python's `re` and Arrow's RE2."""
     sign, currency, gap = "[-+−]", f"[{_CURRENCIES}]", f"[{_SPACES}]?"
     whole = f"(?:[0-9]+|[1-9][0-9]{{0,2}}(?:[{thousands}{_SPACES}'’][0-9]{{3}})+)"
-    digits = f"(?:{whole}(?:[{mark}][0-9]*)?|[{mark}][0-9]+)(?:[eE][-+]?[0-9]+)?"
+    fixed = f"(?:{whole}(?:[{mark}][0-9]*)?|[{mark}][0-9]+)"
+    digits = f"{fixed}(?:[eE][-+]?[0-9]+)?"
     before = f"(?:{sign}?(?:{currency}{gap})?|{currency}{gap}{sign})"
     infinite = f"{sign}?[iI][nN][fF](?:inity|INITY)?"
     unit = f"(?:{gap}[%{_CURRENCIES}])?"
     owed = f"[(](?:{currency}{gap})?{digits}{unit}[)]|{digits}-"
     clock = f"[0-9]{{1,9}}(?::[0-5]?[0-9])?:[0-5][0-9](?:[{mark}][0-9]+)?"
-    return f"^(?:{before}{digits}{unit}|{owed}|{infinite}|{clock})$"
+    ahead = f"(?:{sign}?{currency}{gap}|{currency}{gap}{sign})"
+    # Without a currency, m may be metres or minutes, and B bytes or a seat.
+    short = (
+        f"{before}{fixed}{gap}[kKM]|{ahead}{fixed}{gap}(?:[mbB]|bn)"
+        f"|{sign}?{fixed}{gap}(?:[kKmMbB]|bn){gap}{currency}"
+    )
+    return f"^(?:{before}{digits}{unit}|{short}|{owed}|{infinite}|{clock})$"
 
 
 _PATTERNS = {"point": _number_pattern(".", ","), "comma": _number_pattern(",", ".")}
@@ -40,6 +48,8 @@ _ORNAMENTS = {
 }
 _OWED = "^(?:[(](.*)[)]|(.*)-)$"  # negative numbers as accounts write them: (12) and 12-
 _CLOCK_PARTS = "^(?:(?:(?P<hours>[0-9]+):)?(?P<minutes>[0-9]+):)?(?P<rest>.*)$"
+_POWERS = {"[kK]": "e3", "[mM]": "e6", "bn|[bB]": "e9"}
+SHORT = "[kKmMbB]"  # found in a number only if it is cut short, as 12k is
 _UNIT = f"(?P<unit>[:%{_CURRENCIES}])"
 _EITHER = re.compile("|".join(_PATTERNS.values()))
 
@@ -58,24 +68,30 @@ def parse_number(cell: str, decimal: Decimal) -> float | None:
     if not re.match(_PATTERNS[decimal], cell):
         return None
     cell = re.sub(_OWED, r"-\1\2", cell)
+    for suffix, power in _POWERS.items():
+        cell = re.sub(suffix, power, cell)
     *sixties, rest = re.sub(_ORNAMENTS[decimal], "", cell).replace(",", ".").split(":")
     number = float(rest.replace("−", "-"))
-    for power, part in enumerate(reversed(sixties), 1):
-        number += int(part) * 60**power
+    for place, part in enumerate(reversed(sixties), 1):
+        number += int(part) * 60**place
     return number / 100 if cell.endswith("%") else number
 
 
 def parse_numbers(cells: pa.Array, decimal: Decimal) -> pa.Array:
     """`parse_number` for a whole column."""
     if decimal == "point":
-        try:
-            cells[:16].cast(pa.float64())  # Arrow is slow to fail on a column of words
-            return cells.cast(pa.float64())
-        except pa.ArrowInvalid:
-            pass
-    cells = pc.if_else(are_numbers(cells, decimal), cells, None)
-    if cells.null_count == len(cells):
+        with contextlib.suppress(pa.ArrowInvalid):
+            blank = pc.equal(pc.binary_length(cells), 0)
+            filled = pc.if_else(blank, None, cells) if blank.true_count else cells
+            filled[:16].cast(pa.float64())  # Arrow is slow to fail on a column of words
+            return filled.cast(pa.float64())
+    readable = are_numbers(cells, decimal)
+    if not readable.true_count:
         return pa.nulls(len(cells), pa.float64())
+    cells = pc.if_else(readable, cells, None)
+    if pc.match_substring_regex(cells, SHORT).true_count:
+        for suffix, power in _POWERS.items():
+            cells = pc.replace_substring_regex(cells, suffix, power)
     if pc.or_(pc.ends_with(cells, ")"), pc.ends_with(cells, "-")).true_count:
         cells = pc.replace_substring_regex(cells, _OWED, r"-\1\2")
     plain = pc.replace_substring_regex(cells, _ORNAMENTS[decimal], "")
@@ -104,7 +120,7 @@ def are_numbers(cells: pa.Array, decimal: Decimal | None = None) -> pa.Array:
     return pc.match_substring_regex(cells, pattern).fill_null(False)
 
 
-def without(cells: pa.Array, missing: Iterable[str]) -> pa.Array:
+def without(cells: pa.Array, missing: Collection[str]) -> pa.Array:
     """The cells, with null for each of the lower-case words in `missing`."""
     absent = pc.is_in(pc.utf8_lower(cells), pa.array(list(missing), pa.string()))
     return pc.if_else(absent, None, cells) if absent.true_count else cells

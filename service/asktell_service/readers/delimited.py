@@ -3,7 +3,6 @@
 import csv
 import re
 from collections.abc import Iterator
-from typing import IO, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -12,41 +11,34 @@ import pyarrow.csv
 
 from asktell_service.errors import Invalid, counted, quote
 from asktell_service.limits import Limits
-from asktell_service.readers import cells, text
+from asktell_service.readers import cells
 from asktell_service.readers.batches import BATCH_CELLS
+from asktell_service.readers.blocks import Block
 from asktell_service.readers.layout import NO_DELIMITER, find_layout, is_remark
 from asktell_service.readers.names import check_width, unique_names
 from asktell_service.readers.options import Decimal, ReadOptions
+from asktell_service.readers.parallel import in_parallel
+from asktell_service.readers.text import Text
 
-
-class Block(NamedTuple):
-    """Rows as columns of trimmed text, and where each row stands in the file."""
-
-    columns: dict[str, pa.Array]
-    lines: np.ndarray
-
-    def take(self, rows: np.ndarray) -> "Block":
-        return Block({name: c.take(rows) for name, c in self.columns.items()}, self.lines[rows])
-
-    def join(self, below: "Block") -> "Block":
-        columns = {n: pa.concat_arrays([c, below.columns[n]]) for n, c in self.columns.items()}
-        return Block(columns, np.concatenate([self.lines, below.lines]))
+_EVIDENCE_ROWS = 1_000  # nearly always enough to tell the decimal mark
 
 
 class DelimitedFile:
-    def __init__(
-        self, file: IO[bytes], encoding: str, options: ReadOptions, limits: Limits
-    ) -> None:
-        self._file, self._encoding, self._options = file, encoding, options
-        self._layout = find_layout(next(text.read_lines(file, encoding), ""), options)
+    def __init__(self, text: Text, options: ReadOptions, limits: Limits) -> None:
+        self._text, self._options = text, options
+        self._layout = find_layout(next(text.lines(), ""), options)
         check_width(self._layout.width, limits)
         self.header = self._layout.header
         self.has_header = self.header is not None
         self.names = unique_names(self.header or [""] * self._layout.width)
-        self.warnings: dict[str, str] = {}  # by topic, as the file may be read twice
+        self._notes: dict[str, str] = {}  # by topic, as the file may be read twice
         if skipped := self._layout.skipped:
             lines = ", ".join(map(str, skipped[:10]))
-            self.warnings["title"] = f"Skipped what stands above the table, on line {lines}."
+            self._notes["title"] = f"Skipped what stands above the table, on line {lines}."
+
+    @property
+    def warnings(self) -> list[str]:
+        return [*self._text.warnings, *self._notes.values()]
 
     def blocks(self) -> Iterator[Block]:
         """Every row that is not empty, from the start of the file."""
@@ -58,9 +50,10 @@ class DelimitedFile:
             return self._options.decimal
         doubt = None
         for block in self.blocks():
-            points, commas, unclear = _decimal_evidence(block)
-            if points or commas:
-                return "point" if points >= commas else "comma"
+            for part in (block.take(np.arange(min(len(block.lines), _EVIDENCE_ROWS))), block):
+                points, commas, unclear = _decimal_evidence(part)
+                if points or commas:
+                    return "point" if points >= commas else "comma"
             doubt = doubt or unclear
             if self._layout.delimiter != ";":
                 break  # only semicolons suggest a locale in which 1.234 is a whole number
@@ -73,21 +66,27 @@ class DelimitedFile:
         return "point"
 
     def _parse(self) -> Iterator[Block]:
-        pieces = text.read_lines(self._file, self._encoding)
-        line = 1
-        for piece in pieces:
-            if line < self._layout.first_line:
-                *above, piece = piece.split("\n", self._layout.first_line - line)
-                line += len(above)
-            if block := self._parse_regular(piece, line):
-                yield block
-                line += len(block.lines)
+        tried = in_parallel(lambda piece: (piece, self._parse_regular(piece)), self._body())
+        line = self._layout.first_line
+        for piece, columns in tried:
+            if columns:
+                yield Block(columns, np.arange(line, line + len(columns[self.names[0]])))
+                line += len(columns[self.names[0]])
             else:
-                lines = _Lines(piece, pieces, line, strip=self._layout.delimiter == " ")
+                more = (later for later, _ in tried)
+                lines = _Lines(piece, more, line, strip=self._layout.delimiter == " ")
                 yield from self._parse_any(lines)
                 line = lines.next_number
 
-    def _parse_regular(self, piece: str, line: int) -> Block | None:
+    def _body(self) -> Iterator[str]:
+        left = self._layout.first_line - 1
+        for piece in self._text.lines():
+            if left:
+                *above, piece = piece.split("\n", left)
+                left -= len(above)
+            yield piece
+
+    def _parse_regular(self, piece: str) -> dict[str, pa.Array] | None:
         """Arrow's fast parser, for text in which every line is one row of the right width."""
         delimiter = self._layout.delimiter
         last_line = piece[piece.rfind("\n", 0, -1) + 1 :]
@@ -110,19 +109,23 @@ class DelimitedFile:
         if len(table) != piece.count("\n"):
             return None
         columns = [column.combine_chunks() for column in table.columns]
-        return self._block(columns, np.arange(line, line + len(table)))
+        padded = not piece.isascii() or any(gap in piece for gap in " \t\v\f")
+        return self._trimmed(columns) if padded else dict(zip(self.names, columns, strict=True))
 
     def _parse_any(self, lines: "_Lines") -> Iterator[Block]:
         """Python's parser, which knows its line and lets us judge each odd row."""
         rows: list[list[str]] = []
         numbers: list[int] = []
         for number, row in lines.records(self._layout.delimiter):
-            if "".join(row).strip() and not is_remark(row, len(self.names)):
+            if row and is_remark(row, len(self.names), self._layout.tagged):
+                if row[0].startswith("#"):
+                    self._notes.setdefault("comment", f"Skipped comments, first on line {number}.")
+            elif "".join(row).strip():
                 rows.append(row if len(row) == len(self.names) else self._refit(row, number))
                 numbers.append(number)
             if rows and (lines.at_end or len(rows) * len(self.names) >= BATCH_CELLS):
                 columns = [pa.array(column, pa.string()) for column in zip(*rows, strict=True)]
-                yield self._block(columns, np.array(numbers))
+                yield Block(self._trimmed(columns), np.array(numbers))
                 rows, numbers = [], []
 
     def _refit(self, row: list[str], line: int) -> list[str]:
@@ -134,14 +137,13 @@ class DelimitedFile:
                 "option delimiter or the option header"
             )
         if len(row) < width:  # spreadsheets leave out empty cells at the end of a row
-            self.warnings.setdefault(
+            self._notes.setdefault(
                 "short", f"Rows that end early, first on line {line}, got missing values."
             )
         return row[:width] + [""] * (width - len(row))
 
-    def _block(self, columns: list[pa.Array], lines: np.ndarray) -> Block:
-        trimmed = map(pc.utf8_trim_whitespace, columns)
-        return Block(dict(zip(self.names, trimmed, strict=True)), lines)
+    def _trimmed(self, columns: list[pa.Array]) -> dict[str, pa.Array]:
+        return dict(zip(self.names, map(pc.utf8_trim_whitespace, columns), strict=True))
 
 
 class _Lines:

@@ -11,9 +11,9 @@ import pyarrow as pa
 from asktell_service.errors import Invalid, TooLarge, counted, quote
 from asktell_service.limits import Limits
 from asktell_service.readers.batches import BATCH_CELLS
-from asktell_service.readers.delimited import Block
+from asktell_service.readers.blocks import Block
 from asktell_service.readers.names import check_width, unique_names
-from asktell_service.readers.text import BLOCK_CHARACTERS, LONGEST_LINE
+from asktell_service.readers.text import BLOCK_CHARACTERS, LONGEST_LINE, Text
 from asktell_service.schema import storable
 
 _ROW_KEYS = ("rows", "data", "items", "records")
@@ -30,8 +30,8 @@ def is_json(head: str) -> bool:
 
 
 class JsonFile:
-    def __init__(self, pieces: Iterator[str], limits: Limits) -> None:
-        self._pieces, self._limits = pieces, limits
+    def __init__(self, text: Text, limits: Limits) -> None:
+        self._pieces, self._limits, self.warnings = text.pieces(), limits, text.warnings
         self._text, self._at = "", 0
         self._lines_before = self._characters_before = 0
         self._names: list[str] = []  # for rows that are lists

@@ -7,13 +7,14 @@ from collections import Counter
 from typing import NamedTuple
 
 from asktell_service.errors import Invalid
-from asktell_service.readers.cells import is_number, is_word
+from asktell_service.readers.cells import SHORT, is_number, is_word
 from asktell_service.readers.options import DELIMITERS, ReadOptions
 
 HEAD_LINES = 200
 NO_DELIMITER = "\0"  # reading removes it from the text, so it splits nothing
 
 _EXCEL_HINT = re.compile(r'"?sep=([,;|\t])"?\s*$', re.IGNORECASE)
+_TAG = re.compile(r"#[^#\s]")  # a player's tag or a colour, where a comment has a space
 _SEPARATING_COMMA = re.compile(r"(?<![0-9]),|,(?![0-9])")
 
 
@@ -23,6 +24,7 @@ class Layout(NamedTuple):
     width: int
     first_line: int  # of the rows, counted from 1
     skipped: list[int]  # lines above the rows that hold something other than the header
+    tagged: bool
 
 
 class _Row(NamedTuple):
@@ -35,9 +37,11 @@ class _Row(NamedTuple):
         return sum(map(bool, self.cells))
 
 
-def is_remark(cells: list[str], width: int) -> bool:
-    """A comment or a code fence; a row of the right width may begin with "#" and be data."""
-    return cells[0].startswith("```") or (cells[0].startswith("#") and len(cells) != width)
+def is_remark(cells: list[str], width: int, tagged: bool) -> bool:
+    """A comment or a code fence. `tagged` says that the table's rows begin with "#" too."""
+    if cells[0].startswith("#") and len(cells) != width:
+        return not (_TAG.match(cells[0]) and (tagged or any(map(is_number, cells[1:]))))
+    return cells[0].startswith("```")
 
 
 def find_layout(head: str, options: ReadOptions) -> Layout:
@@ -51,7 +55,8 @@ def find_layout(head: str, options: ReadOptions) -> Layout:
         delimiter = hint[1] if hint else _find_delimiter(lines)
     rows = _split(lines, delimiter)
     width = _usual_width(rows)
-    table = [row for row in rows if not is_remark(row.cells, width)]
+    tagged = any(len(row.cells) == width and _TAG.match(row.cells[0]) for row in _body(rows))
+    table = [row for row in rows if not is_remark(row.cells, width, tagged)]
     if not table:
         raise Invalid("the file has no rows")
     if options.header is None:
@@ -65,7 +70,7 @@ def find_layout(head: str, options: ReadOptions) -> Layout:
         first_line = header.last_line + 1
     names = None if header is None else _names(header.cells, width, delimiter)
     skipped = [row.line for row in rows if row.line < first_line and row is not header]
-    return Layout(delimiter, names, len(names) if names else width, first_line, skipped)
+    return Layout(delimiter, names, len(names) if names else width, first_line, skipped, tagged)
 
 
 def _split(lines: list[str], delimiter: str) -> list[_Row]:
@@ -130,6 +135,8 @@ def _find_header(rows: list[_Row]) -> tuple[_Row | None, int]:
     numeric = [i for i, cells in enumerate(columns) if _mostly_numbers(cells)]
     used = sum(map(any, columns))
     rows = list(itertools.dropwhile(lambda row: _is_title(row, used), rows)) or rows
+    if rows[1:] and _names_distances(rows[0], columns, numeric):
+        return rows[0], rows[0].last_line + 1
     above = list(itertools.takewhile(lambda row: not _is_data(row, numeric, used), rows))
     if not above:
         if len(rows) > 1 and _is_numbered_header(rows[0], rows[1], numeric):
@@ -164,6 +171,23 @@ def _is_data(row: _Row, numeric: list[int], used: int) -> bool:
         return not all(map(str.isdigit, numbers)) or (len(numbers) > words and not _years(numbers))
     is_detail = row.filled == 2 < used - 1 and is_word(row.cells[0]) and bool(row.cells[1])
     return bool(numbers) and not is_detail  # a detail of the export: "Rows,344"
+
+
+def _names_distances(row: _Row, columns: list[tuple[str, ...]], numeric: list[int]) -> bool:
+    """Columns named 5K and 10K, above numbers that are never written so."""
+    named = [(row.cells[i], columns[i]) for i in numeric if i < len(row.cells)]
+    return (
+        bool(named)
+        and all(
+            is_word(name) or (_is_short(name) and not any(map(_is_short, cells)))
+            for name, cells in named
+        )
+        and any(_is_short(name) for name, _ in named)
+    )
+
+
+def _is_short(cell: str) -> bool:
+    return is_number(cell) and re.search(SHORT, cell) is not None
 
 
 def _years(cells: list[str]) -> bool:

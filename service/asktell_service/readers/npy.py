@@ -12,9 +12,10 @@ import pyarrow as pa
 
 from asktell_service.errors import Invalid
 from asktell_service.limits import Limits
-from asktell_service.readers.batches import BATCH_CELLS, Opener, Piece, rows_per_batch
+from asktell_service.readers.batches import BATCH_CELLS, Opener, Piece, check_size, rows_per_batch
 from asktell_service.readers.names import check_width, unique_names
 from asktell_service.readers.options import Decimal, Unit
+from asktell_service.readers.parallel import in_parallel
 from asktell_service.schema import storable
 
 MAGIC = b"\x93NUMPY"
@@ -44,9 +45,11 @@ class NpyTable:
         self.units: dict[str, Unit] = {}
         self.decimal: Decimal = "point"
         self.warnings: list[str] = []
+        cell_bytes = sum(map(_stored_bytes, _parts(dtype))) * self._header.width
+        check_size(self._header.rows * cell_bytes, limits.dataset_bytes)
 
     def batches(self) -> Iterator[pa.RecordBatch]:
-        return (piece.load() for piece in self.pieces(BATCH_CELLS))
+        return in_parallel(lambda piece: piece.load(), self.pieces(BATCH_CELLS))
 
     def pieces(self, cells: int) -> Iterator[Piece]:
         header = self._header
@@ -61,13 +64,15 @@ def _read_header(opener: Opener) -> _Header:
     with opener() as file:
         file.seek(0)
         try:
-            first = np.lib.format.read_magic(file) == (1, 0)
+            version = np.lib.format.read_magic(file)
             read = (
                 np.lib.format.read_array_header_1_0
-                if first
+                if version == (1, 0)
                 else (np.lib.format.read_array_header_2_0)
             )
             shape, by_column, dtype = read(file, max_header_size=_LONGEST_HEADER)
+            if version == (3, 0) and dtype.names:  # as 2.0, with UTF-8 where that has Latin-1
+                dtype.names = tuple(name.encode("latin-1").decode() for name in dtype.names)
         except (ValueError, TypeError, SyntaxError, RecursionError, tokenize.TokenError):
             raise Invalid("the NPY file's header is damaged") from None
         offset, size = file.tell(), file.seek(0, os.SEEK_END)
@@ -81,11 +86,21 @@ def _read_header(opener: Opener) -> _Header:
     return _Header(shape[0], math.prod(shape[1:]), by_column, dtype, offset)
 
 
+def _parts(dtype: np.dtype) -> list[np.dtype]:
+    return [dtype[name] for name in dtype.names] if dtype.names else [dtype]
+
+
+def _stored_bytes(part: np.dtype) -> int:
+    """The least that a value takes once read."""
+    if part.kind == "f":
+        return 4 if part.itemsize <= 4 else 8
+    return part.itemsize if part.kind in "iu" else 4
+
+
 def _check_type(dtype: np.dtype) -> None:
     if dtype.hasobject:
         raise Invalid("the array holds pickled objects, which are never read; save it as numbers")
-    parts = [dtype[name] for name in dtype.names] if dtype.names else [dtype]
-    for part in parts:
+    for part in _parts(dtype):
         if part.kind not in ("biufU" if dtype.names else "biuf") or not part.itemsize:
             raise Invalid(f"the array holds values of type {part.name}, not real numbers")
 
@@ -99,14 +114,14 @@ def _load(
             file.seek(header.offset + first * header.dtype.itemsize)
             return np.frombuffer(file.read(length * header.dtype.itemsize), header.dtype, length)
 
-        if header.dtype.names:
-            records = read(start, count)
-            columns = [records[name] for name in header.dtype.names]
-        elif header.by_column:
+        if header.by_column and not header.dtype.names:
             columns = [read(i * header.rows + start, count) for i in range(header.width)]
-        else:
-            columns = list(read(start * header.width, count * header.width).reshape(count, -1).T)
-    return pa.record_batch([_to_arrow(column) for column in columns], names)
+            return pa.record_batch(list(map(_to_arrow, columns)), names)
+        rows = read(start * header.width, count * header.width)
+    if header.dtype.names:
+        return pa.record_batch([_to_arrow(rows[name]) for name in header.dtype.names], names)
+    values = _to_arrow(rows.reshape(count, -1).T)
+    return pa.record_batch([values.slice(i * count, count) for i in range(header.width)], names)
 
 
 def _to_arrow(column: np.ndarray) -> pa.Array:
@@ -116,6 +131,6 @@ def _to_arrow(column: np.ndarray) -> pa.Array:
         words = (storable(cell.decode(order, "replace").rstrip("\0")).strip() for cell in raw)
         return pa.array([word or None for word in words], pa.string())
     if column.dtype.kind in "iu":
-        return pa.array(column.astype(column.dtype.newbyteorder("=")))
+        return pa.array(column.astype(column.dtype.newbyteorder("="), "C").ravel())
     with np.errstate(over="ignore", invalid="ignore"):
-        return pa.array(column.astype(np.float32 if column.itemsize <= 4 else np.float64))
+        return pa.array(column.astype("f4" if column.itemsize <= 4 else "f8", "C").ravel())

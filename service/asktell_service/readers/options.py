@@ -25,6 +25,9 @@ class ReadOptions(BaseModel):
     encoding: Annotated[str, Field(max_length=40)] | None = Field(
         default=None, description="Needed unless the file is in UTF-8, UTF-16 or Windows-1252."
     )
+    sheet: Annotated[str, Field(max_length=200)] | None = Field(
+        default=None, description="The name of a workbook's sheet, if several hold data."
+    )
     text: list[str] = Field(default=[], description="Columns to read as text, whatever they hold.")
     na: list[str] = Field(default=[], description="More words that mean a missing value.")
 

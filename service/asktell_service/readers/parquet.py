@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from asktell_kernels.clustering import thread_count
 from asktell_service.errors import Invalid, quote
 from asktell_service.limits import Limits
 from asktell_service.readers.batches import Opener, Piece, check_size, rows_per_batch
@@ -15,6 +16,7 @@ from asktell_service.readers.names import check_width, unique_names
 from asktell_service.readers.options import Decimal, Unit
 
 MAGIC = b"PAR1"
+_DELTAS = {"DELTA_BYTE_ARRAY", "DELTA_LENGTH_BYTE_ARRAY"}  # Arrow makes no dictionary of these
 _LARGEST_BATCH = 2**28  # bytes of one column's text, once repeated values are written out
 
 
@@ -29,14 +31,13 @@ class ParquetTable:
             check_width(metadata.num_columns, limits)
             groups = [metadata.row_group(i) for i in range(metadata.num_row_groups)]
             self._group_rows = [group.num_rows for group in groups]
-            unpacked = sum(group.total_byte_size for group in groups)
-            check_size(
-                max(unpacked, metadata.num_rows * metadata.num_columns), limits.dataset_bytes
-            )
+            check_size(sum(group.total_byte_size for group in groups), limits.dataset_bytes)
             fields = list(_flatten(file.schema_arrow.empty_table()).schema)
         usable = [field for field in fields if _kind(field.type)]
         if not usable:
             raise Invalid("the Parquet file has no column of numbers or text")
+        row_bytes = sum(_stored_bytes(field.type) for field in usable)
+        check_size(sum(self._group_rows) * row_bytes, limits.dataset_bytes)
         self._names = unique_names([field.name for field in usable])
         named = zip(self._names, usable, strict=True)
         self.text_columns = {name for name, field in named if _kind(field.type) == "text"}
@@ -79,16 +80,37 @@ def _open(opener: Opener, as_dictionaries: list[str] | None = None) -> Iterator[
 
 
 def _read(opener: Opener, group: int, names: list[str]) -> Iterator[pa.RecordBatch]:
-    # Text is read as dictionaries, so that its size is known before it is written out.
     with _open(opener) as file:
-        words = [column.path for column in file.schema if column.physical_type == "BYTE_ARRAY"]
+        stored = file.metadata.row_group(group)
+        chunks = [stored.column(i) for i in range(stored.num_columns)]
         wanted = [field.name for field in file.schema_arrow if _is_wanted(field.type)]
-    with _open(opener, words) as file:
+        words = [chunk for chunk in chunks if chunk.physical_type == "BYTE_ARRAY"]
+        deltas = [chunk for chunk in words if _DELTAS & {*chunk.encodings}]
         rows = rows_per_batch(len(names))
-        for batch in file.iter_batches(rows, [group], wanted, use_threads=False):
+        for chunk in deltas:
+            _check_deltas(file, group, chunk, rows)
+    # Other text is read as dictionaries, so that its size is known before it is written out.
+    paths = {chunk.path_in_schema for chunk in words} - {chunk.path_in_schema for chunk in deltas}
+    with _open(opener, list(paths)) as file:
+        for batch in file.iter_batches(rows, [group], wanted, use_threads=thread_count() > 1):
             columns = _flatten(pa.table(batch)).columns
             usable = [_plain(column.combine_chunks()) for column in columns if _kind(column.type)]
             yield pa.record_batch(usable, names)
+
+
+def _check_deltas(
+    file: pq.ParquetFile, group: int, chunk: pq.ColumnChunkMetaData, rows: int
+) -> None:
+    """Each such text may repeat the one before at no cost, so measure them a few at a time."""
+    step = max(16, _LARGEST_BATCH // max(chunk.total_uncompressed_size, 1))
+    if step >= rows:
+        return
+    seen = size = 0
+    for part in file.iter_batches(step, [group], [chunk.path_in_schema], use_threads=False):
+        if seen >= rows:
+            seen = size = 0
+        seen, size = seen + len(part), size + part.nbytes
+        check_size(size, _LARGEST_BATCH)
 
 
 def _load(opener: Opener, group: int, names: list[str], start: int, count: int) -> pa.RecordBatch:
@@ -106,6 +128,15 @@ def _flatten(table: pa.Table) -> pa.Table:
     while any(pa.types.is_struct(field.type) for field in table.schema):
         table = table.flatten()
     return table
+
+
+def _stored_bytes(type: pa.DataType) -> int:
+    """The least that a value takes once read."""
+    if pa.types.is_dictionary(type):
+        return _stored_bytes(type.value_type)
+    if pa.types.is_integer(type) or pa.types.is_float32(type):
+        return type.byte_width
+    return 4 if _kind(type) == "text" else 8
 
 
 def _is_wanted(type: pa.DataType) -> bool:

@@ -13,8 +13,7 @@ import pyarrow.compute as pc
 
 from asktell_service.errors import quote
 from asktell_service.readers import cells
-from asktell_service.readers.delimited import Block
-from asktell_service.readers.options import Decimal
+from asktell_service.readers.blocks import Block
 
 _SUM = "(sub|grand )?totals?|sum|summe|gesamt"
 _SAYS_SUM = rf"(?i)\b({_SUM})\b"
@@ -26,8 +25,7 @@ _LISTED = 10
 
 
 class Totals:
-    def __init__(self, decimal: Decimal) -> None:
-        self._decimal = decimal
+    def __init__(self) -> None:
         self._rows = self._skipped = 0
         self._listed: list[str] = []
         # By column, of the rows so far: their sum, the same at the last total, and the largest.
@@ -53,7 +51,7 @@ class Totals:
         count = len(block.lines)
         numbers, says_sum = {}, np.zeros(count, bool)
         for name, column in block.columns.items():
-            values = cells.parse_numbers(column, self._decimal)
+            values = block.numbers[name]
             if values.null_count:
                 words = pc.match_substring_regex(column, _SAYS_SUM)
                 says_sum |= words.to_numpy(zero_copy_only=False)
@@ -86,10 +84,11 @@ class Totals:
         filled, sums = np.zeros(len(rows)), np.zeros(len(rows))
         for name, values in numbers.items():
             total, at_suspect, largest = self._sums.get(name, (0.0, 0.0, 0.0))
-            others = np.where(np.isfinite(values) & ~suspects, values, 0)
+            counted = np.isfinite(values) & ~suspects
+            others = values if counted.all() else np.where(counted, values, 0)
             own, largest = values[rows], max(largest, np.abs(others).max())
             with np.errstate(over="ignore", invalid="ignore"):
-                running = total + np.cumsum(others)
+                running = total + (np.cumsum(others) if len(rows) else others.sum(keepdims=True))
                 above = running[rows]
                 since = np.diff(above, prepend=at_suspect)
                 error = np.minimum(np.abs(own - above), np.abs(own - since))

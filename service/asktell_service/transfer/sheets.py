@@ -3,8 +3,9 @@
 import csv
 import io
 import json
+import re
 import unicodedata
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
 import orjson
@@ -12,7 +13,7 @@ import orjson
 from asktell_service.errors import Invalid, naming, quote, suggest
 from asktell_service.readers.export import safe_cell
 from asktell_service.schema import validate
-from asktell_service.sessions.points import Point
+from asktell_service.sessions.commands.points import Point
 from asktell_service.sessions.setup import Setup
 
 if TYPE_CHECKING:
@@ -29,7 +30,7 @@ def header(setup: Setup, metrics: list[str]) -> list[str]:
     return [*_FIRST, *params, *(f"metrics.{name}" for name in metrics), *_LAST]
 
 
-def cells(trial: dict[str, Any], columns: list[str]) -> Iterator[str]:
+def cells(trial: Mapping[str, Any], columns: list[str]) -> Iterator[str]:
     """One trial, given as `trial_view` shows it."""
     for column in columns:
         group, dot, name = column.partition(".")
@@ -64,13 +65,13 @@ def read_points(
             points.append((f"line {line}", reader.point(setup)))
     if untried:
         warnings.append(f"{untried} pending or expired rows were left out")
-    return points, warnings
+    return points, sheet.warnings + warnings
 
 
 def _match_columns(
     names: list[str], setup: Setup, metrics: list[str]
 ) -> tuple[dict[str, int], list[str]]:
-    """Where each column is, by its name in an export. A bare name will do, in any letter case."""
+    """Where each column is, by its name in an export. A bare name will do, as people write it."""
     goals = list(setup.definition.goals or ())
     full = {column.lower(): column for column in header(setup, metrics + goals)}
     present = {name.lower() for name in names}
@@ -79,10 +80,16 @@ def _match_columns(
         for column in reversed(full.values())
         if "." in column and column.lower() not in present
     }
+    loose: dict[str, set[str]] = {}
+    for spelling, column in (full | bare).items():
+        if spelling not in present and column.lower() not in present:
+            loose.setdefault(_letters(spelling), set()).add(column)
     columns: dict[str, int] = {}
     unknown = []
     for index, name in enumerate(names):
         role = bare.get(name.lower()) or full.get(name.lower())
+        if role is None and len(alike := loose.get(_letters(name), ())) == 1:
+            [role] = alike
         if role is None and name.lower().startswith("metrics."):
             role = f"metrics.{name.partition('.')[2]}"
         if role is None:
@@ -97,6 +104,11 @@ def _match_columns(
         name = (suspects or unknown)[0]
         raise Invalid(f"the header has an unknown column {quote(name)}{suggest(name, full | bare)}")
     return columns, [f"the column {quote(name)} was left out" for name in unknown]
+
+
+def _letters(name: str) -> str:
+    """What Win Rate, winRate and win_rate have in common."""
+    return re.sub(r"[\s_-]", "", _folded(name))
 
 
 def _folded(text: str) -> str:
