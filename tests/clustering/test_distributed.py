@@ -8,12 +8,14 @@ import pytest
 
 from asktell_kernels._kmeans.api import open_rows
 from asktell_kernels._kmeans.fit import Options, fit
+from asktell_service.clustering.datasets import uploads
 from asktell_service.clustering.fitting import distributed
 from asktell_service.clustering.fitting.distributed import open_dask_rows
 from asktell_service.clustering.fitting.distributed_chunk import Call, Chunk
 from asktell_service.errors import Invalid, Unavailable
 from testbed.servers import Server, eventually, free_port
 from tests.support.arrays import noise
+from tests.support.clustering import Workbench
 from tests.support.dask_cluster import DaskCluster
 from tests.support.tables import npy
 
@@ -148,6 +150,30 @@ def test_a_server_has_the_workers_cluster_uploads_and_files_in_its_folder(cluste
         for query, body in (("?path=x.npy", None), ("?path=x.parquet", None), ("", npy(X))):
             path, _ = cluster_file(server, query, X[:3], body)
             assert server.ok("GET", f"{path}/labels")["labels"] == by_size[local.labels].tolist()
+
+
+@pytest.mark.slow
+def test_workers_compress_long_tails_as_the_server_does(cluster, bench, tmp_path):
+    columns = dict(zip("abcde", np.exp(2 * X.T.astype(float)), strict=True))
+    pq.write_table(pa.table(columns), tmp_path / "x.parquet", row_group_size=1000)
+    fields = {"k": 3, "restarts": 1, "max_iterations": 3}
+    local = bench.cluster((tmp_path / "x.parquet").read_bytes(), **fields)
+    with Workbench(f"sqlite:///{tmp_path}/a.db", dask=cluster.address, data_folder=tmp_path) as far:
+        uploads.register(far.service, "x", "x.parquet", None)
+        remote = far.cluster(dataset="x", **fields)
+    assert (remote["device"], remote["compressed"]) == ("dask", list("abcde"))
+    assert remote["labels"] == local["labels"]
+
+
+@pytest.mark.slow
+def test_a_scheduler_without_asktell_is_named_as_the_cause(tmp_path):
+    (tmp_path / "asktell_service.py").write_text("raise ModuleNotFoundError('asktell_service')")
+    with (
+        DaskCluster(workers=1, env={"PYTHONPATH": str(tmp_path)}) as bare,
+        pytest.raises(Invalid, match=r"scheduler .* needs this server's release of asktell"),
+        open_dask_rows(bare.address, loaders(X)),
+    ):
+        pass
 
 
 @pytest.mark.slow

@@ -33,9 +33,9 @@ def before_the_result(monkeypatch, action):
     """Call `action` once in the next job, after it has written its labels."""
     run_job = pipeline.run_job
 
-    def interrupted(service, request, row, progress, store_labels):
+    def interrupted(settings, request, dataset, source, progress, store_labels):
         monkeypatch.setattr(pipeline, "run_job", run_job)
-        outcome = run_job(service, request, row, progress, store_labels)
+        outcome = run_job(settings, request, dataset, source, progress, store_labels)
         action(progress)
         return outcome
 

@@ -68,7 +68,7 @@ def test_ids_are_told_from_measurements(name, values, is_id):
 
 def test_a_doubt_about_an_id_is_said_with_its_remedy(bench):
     table = csv(score=np.arange(40) ** 3, match=[1, 2] * 20, x=NOISE)
-    assert bench.cluster(table, k=2)["warnings"] == [
+    assert bench.cluster(table, k=2, transform="none")["warnings"] == [
         "Clustered 'score'; if it is an id, give it to the option id_column.",
         "Left out 'match': it looks like an id. The option columns can name any column to cluster.",
     ]

@@ -33,6 +33,21 @@ def test_each_cluster_says_what_sets_it_apart_and_who_is_typical(bench):
     }
 
 
+def test_clusters_that_stand_out_alike_are_told_apart_by_their_values(bench):
+    table = csv(paid=["$1", "$2"] * 20 + ["$50"] * 5 + ["$90"] * 3)
+    summaries = [
+        each["summary"] for each in bench.cluster(table, k=3, transform="none")["clusters"]
+    ]
+    assert summaries == ["low paid", "high paid (about $50)", "high paid (about $90)"]
+
+
+@pytest.mark.parametrize(("width", "k"), [(1, 30), (3, 60)])
+def test_no_two_clusters_have_the_same_summary(bench, width, k):
+    rows = 1e6 + np.random.default_rng(0).normal(size=(300, width))
+    clusters = bench.cluster(npy(rows), k=k, restarts=1)["clusters"]
+    assert len({frozenset(each["summary"].split(", ")) for each in clusters}) == k
+
+
 @pytest.mark.parametrize("count", [3, 14])
 def test_auto_finds_the_number_of_groups(bench, count):
     x, truth = groups([15] * count, width=5)
@@ -130,6 +145,8 @@ def test_the_map_of_many_columns_is_their_principal_plane(bench):
     [
         (["=1+1", "@x", "a b", "-"], ["'=1+1", "'@x", "a b", "'-"]),
         (["76561198000000001", "76561198000000002", "3", "4"], None),
+        (["NA", "null", "TRUE", "2E2"], None),
+        (["2E2", "1.10", "3", "4k"], None),
         (["007", "008", "009", "010"], None),
         (["10000000000", "-2", "3", "4"], None),
     ],

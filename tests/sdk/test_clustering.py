@@ -89,7 +89,9 @@ def test_the_report_keeps_the_files_units_and_places_each_phase(client, capsys):
     rows = [f"7,{i},2007,52.1%,$3.50,1:02:03\n" for i in range(3)] + ["7,3,2009,10%,$1,0:30\n"]
     table = "match,frame,year,rate,spend,played\n" + "".join(rows)
     _report(
-        client.cluster(table.encode(), 2, order_by="frame", series_by="match"), "frame", "match"
+        client.cluster(table.encode(), 2, order_by="frame", series_by="match").result,
+        "frame",
+        "match",
     )
     shown = " ".join(capsys.readouterr().out.split())
     for row in ("year 2007.000 ", "rate 52.1% 10.0%", "spend $3.50 $1.00", "1:02:03 0:00:30"):

@@ -14,7 +14,7 @@ from asktell._errors import AskTellError
 from asktell._terminal import progress_bar
 from asktell._transport import File, Transport, route
 
-_READ_OPTIONS = ("delimiter", "decimal", "header", "encoding", "text", "na")
+_READ_OPTIONS = ("delimiter", "decimal", "header", "encoding", "sheet", "text", "na")
 _LONGEST_POLL_SECONDS = 0.5
 
 

@@ -5,15 +5,16 @@ import os
 import secrets
 import socket
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import IO, TYPE_CHECKING, Any
 
 from asktell._errors import AskTellError
 from asktell._wire import Wire
 
 if TYPE_CHECKING:
+    from asktell_service.clustering.jobs.direct import Finished
     from asktell_service.settings import Settings
     from asktell_service.store.tokens import Keyring
 
@@ -89,6 +90,16 @@ def in_process(database: Database, **given: Any) -> Wire:
         settings = read_settings(database, **given)
         name = str(parse_url(settings.database).database)  # the rest may hold a password
         return AsgiWire(create_app(settings, trusted=True), name)
+
+
+def cluster_file(
+    file: IO[bytes], fields: dict[str, Any], report: Callable[[str, float], None], **given: Any
+) -> "Finished":
+    """Run one clustering job here, with no database. `given` are settings."""
+    with server_code():
+        from asktell_service.clustering.jobs.direct import cluster_file
+
+        return cluster_file(file, fields, read_settings(**given), report)
 
 
 @contextmanager

@@ -40,11 +40,9 @@ def create_clustering(request: Request, given: ClusteringRequest) -> Response:
 
 
 @router.get("/clusterings", response_model=paging.Page[Clustering])
-def list_clusterings(
-    request: Request, limit: paging.Limit = 100, cursor: paging.Cursor = None
-) -> Response:
-    """Clusterings without their results, oldest first."""
-    return paging.page(queue.page(_service(request), paging.after(cursor), limit + 1), limit)
+def list_clusterings(request: Request, listing: paging.Listing) -> Response:
+    """Clusterings without their results, oldest first by default."""
+    return paging.page(queue.page(_service(request), listing.window()), listing.limit)
 
 
 @router.get("/clusterings/{name}", response_model=Clustering)

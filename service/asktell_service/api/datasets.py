@@ -40,7 +40,7 @@ _BODY = {
     openapi_extra={"requestBody": {"content": _BODY}},
 )
 async def create_dataset(request: Request, given: Annotated[Upload, Query()]) -> Response:
-    """Upload CSV, JSON rows, NPY or Parquet, gzipped or not, as the body or in a form."""
+    """Upload CSV, XLSX, JSON rows, NPY or Parquet, gzipped or not, as the body or in a form."""
     try:
         async with _received(request) as (file, fields):
             given = validate(Upload, given.model_dump() | fields)
@@ -65,7 +65,7 @@ def _create(request: Request, given: Upload, file: IO[bytes]) -> Receipt:
         raise Invalid(
             "the file arrived as one line; curl -d drops line ends, --data-binary does not"
         )
-    return uploads.upload(service, given.name, file, given, replay)
+    return uploads.upload(service, given.name, file, given, replay, given.file_name)
 
 
 @contextlib.asynccontextmanager
@@ -95,12 +95,9 @@ async def _received(request: Request) -> AsyncIterator[tuple[IO[bytes], dict[str
 
 
 @router.get("/datasets", response_model=paging.Page[Dataset])
-def list_datasets(
-    request: Request, limit: paging.Limit = 100, cursor: paging.Cursor = None
-) -> Response:
-    """Datasets, oldest first."""
-    found = catalog.page(context(request).jobs.service, paging.after(cursor), limit + 1)
-    return paging.page(found, limit)
+def list_datasets(request: Request, listing: paging.Listing) -> Response:
+    """Datasets, oldest first by default."""
+    return paging.page(catalog.page(context(request).jobs.service, listing.window()), listing.limit)
 
 
 @router.get("/datasets/{name}", response_model=Dataset)

@@ -23,7 +23,8 @@ class Stopped(Exception):
 class Progress:
     """Written by the job's thread, and read by the one that renews its lease."""
 
-    def __init__(self) -> None:
+    def __init__(self, listener: Callable[[str, float], None] | None = None) -> None:
+        self._listener = listener
         self.rows = 1  # of the dataset
         self.latest = ("measuring", 0.0)
         self.stopped = False
@@ -35,6 +36,8 @@ class Progress:
             if self.stopped:
                 raise Stopped
             self.latest = (name, max(self.latest[1], start + (end - start) * done))
+            if self._listener:
+                self._listener(*self.latest)
 
         report(0)
         return report

@@ -1,21 +1,22 @@
-"""Takes jobs from the database under a lease and runs them, one at a time, off the request path.
+"""Takes jobs from the database under a lease and runs them off the request path.
 
 A runner that dies stops renewing its lease, and any server's runner then starts the job again.
 """
 
 import contextlib
+import functools
 import logging
 import threading
 import time
 import uuid
-from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 from sqlalchemy import Connection
 
+from asktell_service.clustering.jobs.turns import Load, estimate, may_start
 from asktell_service.clustering.progress import Progress, Stopped
 from asktell_service.clustering.service import Service
-from asktell_service.clustering.shapes import ClusteringRequest
+from asktell_service.clustering.shapes import ClusteringRequest, Description
 from asktell_service.errors import Refusal, Unavailable
 from asktell_service.store.clustering import chunks, datasets, jobs
 from asktell_service.store.clustering.jobs import JobRow
@@ -29,12 +30,20 @@ _STOP_SECONDS = 3
 log = logging.getLogger("asktell.clustering")
 
 
+class _Run(NamedTuple):
+    job: JobRow
+    load: Load
+    progress: Progress
+    ended: threading.Event
+
+
 class Runner:
     def __init__(self, service: Service) -> None:
         self.service = service
         self._woken = threading.Event()
-        self._stopping = False
-        self._current: tuple[JobRow, Progress] | None = None
+        self._stopping = self._swept = False
+        self._running: dict[str | None, _Run] = {}  # by the run's uid
+        self._loads: dict[str, Load] = {}  # of the waiting jobs, by uid
         self._thread: threading.Thread | None = None
         self._starting = threading.Lock()
 
@@ -52,16 +61,19 @@ class Runner:
         """A job in progress goes back to the queue, and the attempt is not held against it."""
         self._stopping = True
         self._woken.set()
-        if current := self._current:
-            self._give_back(*current)
+        deadline, running = time.monotonic() + _STOP_SECONDS, list(self._running.values())
+        for run in running:
+            self._give_back(run.job, run.progress)
+        for run in running:
+            run.ended.wait(max(0, deadline - time.monotonic()))
         if self._thread:
-            self._thread.join(_STOP_SECONDS)
+            self._thread.join(max(0, deadline - time.monotonic()))
 
     def _serve(self) -> None:
         while not self._stopping:
             self._woken.clear()
             try:
-                busy = self.run_next() or chunks.sweep_some(self.service.database)
+                busy = self._start_next() or self._sweep()
             except Unavailable:
                 busy = False
             except Exception:
@@ -70,21 +82,76 @@ class Runner:
             if not busy and not self._stopping:
                 self._woken.wait(_POLL_SECONDS)
 
-    def run_next(self) -> bool:
-        """Run the oldest free job to its end; False if there is none."""
-        database = self.service.database
-        with database.read() as connection:
-            if jobs.next_free(connection, database.now(connection)) is None:
-                return False
-        if job := database.write(self._claim):
-            with self._leased(job) as progress:
-                self._attempt(job, progress)
-        return True
+    def _start_next(self) -> bool:
+        def finish(run: _Run) -> None:
+            try:
+                self._finish(run)
+            except Unavailable:
+                pass  # its lease runs out
+            except Exception:
+                log.exception("The clustering runner failed, and will try again")
+            self._woken.set()
 
-    def _claim(self, connection: Connection) -> JobRow | None:
-        now = self.service.database.now(connection)
-        job = jobs.next_free(connection, now, lock=True)
-        if job is None or self._stopping:
+        if run := self._take():
+            threading.Thread(target=finish, args=(run,), name="asktell-job", daemon=True).start()
+        return run is not None
+
+    def _sweep(self) -> bool:
+        database = self.service.database
+        swept, self._swept = self._swept, chunks.sweep_some(database)
+        if swept and not self._swept:
+            database.shrink()
+        return self._swept
+
+    def run_next(self) -> bool:
+        """Run the next job to its end, on this thread; False if none may start."""
+        if run := self._take():
+            self._finish(run)
+        return run is not None
+
+    def _take(self) -> _Run | None:
+        """Claim the oldest free job that may start beside this runner's others."""
+        database, running = (
+            self.service.database,
+            [run.load for run in self._running.copy().values()],
+        )
+        with database.read() as connection:
+            waiting = jobs.free(connection, database.now())
+            loads = {
+                job.uid: self._loads.get(job.uid) or self._load(connection, job) for job in waiting
+            }
+        self._loads = loads
+        for seen in waiting:
+            if may_start(loads[seen.uid], running, self.service.limits) and (
+                job := database.write(functools.partial(self._claim, seen))
+            ):
+                run = _Run(job, loads[job.uid], Progress(), threading.Event())
+                self._running[job.run] = run
+                return run
+        return None
+
+    def _load(self, connection: Connection, job: JobRow) -> Load:
+        request = ClusteringRequest.stored(job.request)
+        row = datasets.find(connection, request.dataset)
+        if row is None:  # the job has ended since it was listed
+            return Load(0, 0)
+        dataset = Description.model_validate_json(row.description)
+        return estimate(request, dataset, self.service.limits)
+
+    def _finish(self, run: _Run) -> None:
+        try:
+            self._keep_lease(run)
+            if self._stopping:  # since the claim
+                self._give_back(run.job, run.progress)
+            self._attempt(run.job, run.progress)
+        finally:
+            del self._running[run.job.run]
+            run.ended.set()
+
+    def _claim(self, seen: JobRow, connection: Connection) -> JobRow | None:
+        """None if the job is no longer as it was `seen`."""
+        now, job = self.service.database.now(), jobs.find(connection, seen.name, lock=True)
+        if job != seen or job is None or self._stopping:
             return None
         if job.attempts >= MOST_ATTEMPTS:
             error = (
@@ -103,14 +170,13 @@ class Runner:
         jobs.change(connection, job, **claim)
         return job._replace(**claim)
 
-    @contextlib.contextmanager
-    def _leased(self, job: JobRow) -> Iterator[Progress]:
-        progress, done, database = Progress(), threading.Event(), self.service.database
+    def _keep_lease(self, run: _Run) -> None:
+        (job, _, progress, done), database = run, self.service.database
 
         def renew(connection: Connection) -> bool:
             (stage, fraction), expires_at = (
                 progress.latest,
-                database.now(connection) + LEASE_SECONDS,
+                database.now() + LEASE_SECONDS,
             )
             return jobs.change(
                 connection, job, stage=stage, progress=fraction, expires_at=expires_at
@@ -123,14 +189,6 @@ class Runner:
                         progress.stopped = True
 
         threading.Thread(target=keep_renewing, name="asktell-lease", daemon=True).start()
-        self._current = (job, progress)
-        if self._stopping:  # since the claim
-            self._give_back(job, progress)
-        try:
-            yield progress
-        finally:
-            self._current = None
-            done.set()
 
     def _attempt(self, job: JobRow, progress: Progress) -> None:
         started = time.monotonic()
@@ -150,14 +208,21 @@ class Runner:
             log.info("Clustering %s took %.1f s", job.name, time.monotonic() - started)
 
     def _run(self, job: JobRow, progress: Progress) -> None:
-        from asktell_service.clustering.jobs.pipeline import run_job  # PyArrow is slow to load
+        # PyArrow is slow to load.
+        from asktell_service.clustering.datasets.sources import open_source
+        from asktell_service.clustering.jobs.pipeline import run_job
+        from asktell_service.readers.batches import encode
 
-        database, request = (
-            self.service.database,
-            ClusteringRequest.model_validate_json(job.request),
-        )
+        database, request = self.service.database, ClusteringRequest.stored(job.request)
         with database.read() as connection:
-            dataset = datasets.get(connection, request.dataset)
+            row = datasets.get(connection, request.dataset)
+        dataset = Description.model_validate_json(row.description)
+        source, labelled = open_source(self.service, row.uid, dataset), 0
+
+        def store(chunk: Any) -> None:
+            nonlocal labelled
+            labels.add(labelled, encode(chunk))
+            labelled += len(chunk)
 
         def publish(connection: Connection) -> None:
             if not self._end(connection, job, status="succeeded", progress=1.0, **documents):
@@ -166,12 +231,12 @@ class Runner:
 
         assert job.run
         with chunks.Writer(database, job.run) as labels:
-            outcome = run_job(self.service, request, dataset, progress, labels.add)
+            outcome = run_job(self.service.settings, request, dataset, source, progress, store)
             documents = {name: part.model_dump_json() for name, part in outcome._asdict().items()}
             database.write(publish)
 
     def _end(self, connection: Connection, job: JobRow, **fields: Any) -> bool:
-        now = self.service.database.now(connection)
+        now = self.service.database.now()
         return jobs.change(connection, job, stage="finished", finished_at=now, **fields)
 
     def _give_back(self, job: JobRow, progress: Progress) -> None:

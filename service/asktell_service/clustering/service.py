@@ -1,17 +1,19 @@
 """What every clustering operation needs."""
 
 import importlib.util
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from asktell_kernels.clustering import gpu_problem
 from asktell_service.errors import CannotStart
 from asktell_service.limits import Limits
 from asktell_service.settings import Settings
-from asktell_service.store.database import Database
+
+if TYPE_CHECKING:  # a job that keeps nothing need not load SQLAlchemy
+    from asktell_service.store.database import Database
 
 
 class Service(NamedTuple):
-    database: Database
+    database: "Database"
     settings: Settings
 
     @property

@@ -3,6 +3,7 @@
 Stored JSON must open in later releases: add fields with defaults, and rename nothing.
 """
 
+import json
 from datetime import datetime
 from typing import Annotated, Literal, Self
 
@@ -11,10 +12,11 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 from asktell_service.errors import Invalid, counted
 from asktell_service.readers.options import Decimal, ReadOptions, Unit
 from asktell_service.schema import STORABLE, WHOLE, Model, Name, Natural, Positive
-from asktell_service.store.clustering.jobs import Status
 
 ColumnName = Annotated[str, Field(max_length=1000), STORABLE]
 Values = dict[str, float | str | None]
+_RESTART_BUDGET = 3 * 10**8  # rows × columns × k × restarts
+_MOST_RESTARTS = 10
 _UNITS = "How numbers were written: `%` (45% is 0.45), a currency sign or `duration` (seconds)."
 
 
@@ -32,6 +34,9 @@ class Upload(ReadOptions):
     """The query of an upload, or the other fields of its form."""
 
     name: Name | None = None
+    file_name: Annotated[str, Field(max_length=1000), STORABLE] | None = Field(
+        None, description="In place of `name`: the dataset gets a free name that is like this."
+    )
     path: Annotated[str, Field(max_length=1000)] | None = Field(
         None, description="In place of a body: a Parquet or NPY file in the server's data folder."
     )
@@ -46,7 +51,7 @@ class FolderFile(BaseModel):
 
 
 class Description(BaseModel):
-    format: Literal["csv", "json", "npy", "parquet"]
+    format: Literal["csv", "xlsx", "json", "npy", "parquet"]
     rows: int
     header: bool
     columns: list[Column]
@@ -73,6 +78,9 @@ class ClusteringRequest(Model):
     )
     id_column: ColumnName | None = None
     standardize: bool | None = Field(None, description="By default, if the table has a header.")
+    transform: Literal["auto", "none"] = Field(
+        "auto", description="Where it standardizes, auto compresses long tails and spares flags."
+    )
     missing: Literal["drop", "mean", "error"] = "drop"
     method: Literal["centers", "boxes"] = "centers"
     init: Literal["kmeans++", "sample"] | list[list[float]] = Field(
@@ -97,6 +105,15 @@ class ClusteringRequest(Model):
         if self.init == []:
             raise Invalid("init has no centres")
         return self
+
+    @classmethod
+    def stored(cls, text: str) -> Self:
+        """A job that was stored without a `transform` had none."""
+        return cls.model_validate({"transform": "none", **json.loads(text)})
+
+    def starts(self, cells: int, k: int) -> int:
+        """How many starts to run on so many numbers: as asked, or else as many as are cheap."""
+        return self.restarts or max(1, min(_MOST_RESTARTS, _RESTART_BUDGET // (cells * k)))
 
 
 class LeftOut(BaseModel):
@@ -167,11 +184,18 @@ class Result(BaseModel):
     scores: list[Score] | None = None
     phases: list[Phase] | None = None
     units: dict[str, Unit] = Field(default={}, description=f"By column. {_UNITS}")
+    compressed: list[str] = Field(default=[], description="The columns with a long tail.")
+    overall: list[float] | None = Field(
+        default=None, description="The centre of all rows: `means`, except where compressed."
+    )
+    deviations: list[list[float]] | None = Field(
+        default=None, description="Of each centre from `overall`, in standard deviations."
+    )
 
 
 class Clustering(ClusteringRequest):
     name: Name
-    status: Status
+    status: Literal["queued", "running", "succeeded", "failed", "cancelled"]
     stage: str
     progress: float
     attempts: int

@@ -1,26 +1,26 @@
 """`asktell cluster`: the kinds of rows in a file."""
 
+import atexit
 import contextlib
 import csv
+import gc
 import json
 import math
 import os
 import re
 import sys
-import tempfile
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import IO, TYPE_CHECKING, Annotated, Any, Literal, Protocol
 
 import typer
 
 from asktell import _server
 from asktell._cli.connection import UrlOption, connect
+from asktell._cli.destination import replacing
 from asktell._cli.output import cell, note, show, table
-from asktell._client import Client
-from asktell._clustering import Clustering
 from asktell._errors import ApiError, AskTellError
-from asktell._terminal import plain
+from asktell._terminal import plain, progress_bar
 
 if TYPE_CHECKING:
     from rich.table import Table
@@ -28,13 +28,14 @@ if TYPE_CHECKING:
 _SHOWN_CLUSTERS = 12
 _SHOWN_COLUMNS = 40
 _SHOWN_PHASES = 20
+_OBJECTS_BETWEEN_COLLECTIONS = 1_000_000
 _OPTION = re.compile(
-    r"[Tt]he option (columns|id_column|delimiter|decimal|header|encoding|text|na)\b"
+    r"[Tt]he option (columns|id_column|delimiter|decimal|header|encoding|sheet|text|na|transform)\b"
 )
 
 
 def cluster(
-    file: Annotated[str, typer.Argument(help="CSV, JSON rows, NPY or Parquet; - for stdin.")],
+    file: Annotated[str, typer.Argument(help="CSV, XLSX, JSON, NPY or Parquet; - for stdin.")],
     k: Annotated[str, typer.Option("-k", "--k", help="How many clusters, or auto.")] = "auto",
     columns: Annotated[
         list[str] | None, typer.Option(metavar="A,B", help="By default, the numeric ones.")
@@ -43,6 +44,9 @@ def cluster(
     labels: Annotated[Path | None, typer.Option(help="Write ids and clusters to this CSV.")] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print all as JSON.")] = False,
     standardize: Annotated[bool | None, typer.Option(help="By default, given a header.")] = None,
+    transform: Annotated[
+        Literal["auto", "none"], typer.Option(help="Auto compresses long tails, and spares flags.")
+    ] = "auto",
     missing: Literal["drop", "mean", "error"] = "drop",
     method: Literal["centers", "boxes"] = "centers",
     seed: int = 0,
@@ -53,6 +57,7 @@ def cluster(
     decimal: Literal["point", "comma"] | None = None,
     header: Annotated[int | None, typer.Option(help="The header's line; 0 for none.")] = None,
     encoding: str | None = None,
+    sheet: Annotated[str | None, typer.Option(help="The sheet of a workbook.")] = None,
     text: Annotated[list[str] | None, typer.Option(help="A column to read as text.")] = None,
     na: Annotated[list[str] | None, typer.Option(help="A word for a missing value.")] = None,
     device: Annotated[Literal["auto", "cpu", "cuda"] | None, typer.Option()] = None,
@@ -65,56 +70,88 @@ def cluster(
     """Find the kinds of rows in a table. Needs no running server."""
     if k != "auto" and not k.isdecimal():
         raise AskTellError(f"-k must be a whole number or auto, not {k!r}")
-    if labels and labels.exists() and os.path.exists(file) and labels.samefile(file):
-        raise AskTellError("--labels would overwrite the file that is clustered")
-    if labels and not labels.parent.is_dir():
-        raise AskTellError(f"--labels: there is no folder {labels.parent}")
-    with _client(url, database, device=device, dask=dask) as client:
-        found = client.cluster(
-            sys.stdin.buffer if file == "-" else file,
-            k if k == "auto" else int(k),
-            progress=True,
-            columns=columns and [name for row in csv.reader(columns) for name in row],
-            id_column=id_column,
-            standardize=standardize,
-            missing=missing,
-            method=method,
-            seed=seed,
-            order_by=order_by,
-            series_by=series_by,
-            smooth=smooth,
-            delimiter=delimiter,
-            decimal=decimal,
-            header=header,
-            encoding=encoding,
-            text=text,
-            na=na,
-        )
-        if labels:
-            found.save_labels(labels)
-        if as_json:
-            print(json.dumps({**found.result, "labels": found.labels}))
-        else:
-            _report(found, order_by, series_by)
+    fields = {
+        "k": k if k == "auto" else int(k),
+        "columns": columns and [name for row in csv.reader(columns) for name in row],
+        "id_column": id_column,
+        "standardize": standardize,
+        "transform": transform,
+        "missing": missing,
+        "method": method,
+        "seed": seed,
+        "order_by": order_by,
+        "series_by": series_by,
+        "smooth": smooth,
+        "delimiter": delimiter,
+        "decimal": decimal,
+        "header": header,
+        "encoding": encoding,
+        "sheet": sheet,
+        "text": text,
+        "na": na,
+    }
+    with contextlib.ExitStack() as stack:
+        saved = labels and stack.enter_context(replacing(labels, inputs=[file], database=database))
+        source = sys.stdin.buffer if file == "-" else stack.enter_context(open(file, "rb"))
+        job = _job(source, _given(fields), url, database, _given({"device": device, "dask": dask}))
+        try:
+            found = stack.enter_context(job)
+        except AskTellError as error:
+            detail = error.detail if isinstance(error, ApiError) else str(error)
+            raise AskTellError(_with_flags(detail)) from error
+        if saved:
+            found.save_labels(saved)
+        everything = json.dumps({**found.result, "labels": found.labels}) if as_json else None
+    if everything:
+        print(everything)
+    else:
+        _report(found.result, order_by, series_by)
+
+
+class _Found(Protocol):
+    result: dict[str, Any]
+
+    @property
+    def labels(self) -> list[int]: ...
+
+    def save_labels(self, destination: IO[bytes]) -> None: ...
+
+
+def _given(fields: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in fields.items() if value is not None}
 
 
 @contextlib.contextmanager
-def _client(url: str | None, database: str | None, **given: str | None) -> Iterator[Client]:
-    """With no server and no database named, the job leaves nothing behind."""
-    settings: dict[str, Any] = {name: value for name, value in given.items() if value}
+def _job(
+    file: IO[bytes],
+    fields: dict[str, Any],
+    url: str | None,
+    database: str | None,
+    settings: dict[str, Any],
+) -> Iterator[_Found]:
+    """With no server and no database named, the job runs here and leaves nothing behind."""
     remote = not database and (url or os.environ.get("ASKTELL_URL") or not _server.is_installed())
     if remote and settings:
         raise AskTellError(
             f"--{next(iter(settings))} is the server's to choose, as it runs the job"
         )
-    with tempfile.TemporaryDirectory(prefix="asktell-") as folder:
-        if not remote:
-            database = database or os.path.join(folder, "cluster.db")
+    if remote or database:
         with connect(url, database, create=True, **settings) as client:
-            try:
-                yield client
-            except ApiError as error:
-                raise AskTellError(_with_flags(error.detail)) from error
+            yield client.cluster(file, progress=True, **fields)
+        return
+    # Searching the libraries' objects for cycles, as they load and again at exit, would take a
+    # fifth of the command's time.
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)
+    with progress_bar() as bar:
+        task = bar.add_task("reading", total=None)
+        found = _server.cluster_file(
+            file,
+            fields,
+            lambda stage, done: bar.update(task, description=stage, total=1, completed=done),
+            **settings,
+        )
+    yield found
 
 
 def _with_flags(message: str) -> str:
@@ -122,11 +159,11 @@ def _with_flags(message: str) -> str:
     return _OPTION.sub(lambda found: "--" + found[1].replace("_", "-"), message)
 
 
-def _report(found: Clustering, order_by: str | None, series_by: str | None) -> None:
-    result, rows = found.result, sum(found.sizes)
+def _report(result: dict[str, Any], order_by: str | None, series_by: str | None) -> None:
+    rows, k = sum(result["sizes"]), result["k"]
     show(
-        f"{rows:,} row{'s' * (rows > 1)} in {found.k} cluster{'s' * (found.k > 1)} "
-        f"(inertia {found.inertia:.6g}, on {result['device']})\n"
+        f"{rows:,} row{'s' * (rows > 1)} in {k} cluster{'s' * (k > 1)} "
+        f"(inertia {result['inertia']:.6g}, on {result['device']})\n"
     )
     kinds = table("cluster", "rows", "share", "what sets it apart", "typical rows")
     for each in result["clusters"]:
@@ -135,8 +172,8 @@ def _report(found: Clustering, order_by: str | None, series_by: str | None) -> N
         kinds.add_row(*counts, plain(each["summary"]), ", ".join(typical))
     show(kinds)
     show()
-    show(_centers(found))
-    if found.k > _SHOWN_CLUSTERS or len(found.columns) > _SHOWN_COLUMNS:
+    show(_centers(result))
+    if k > _SHOWN_CLUSTERS or len(result["columns"]) > _SHOWN_COLUMNS:
         show("--json prints the centres in full.")
     if result["scores"]:
         scores = ", ".join(f"{s['k']}: {s['silhouette']:.2f}" for s in result["scores"])
@@ -146,7 +183,7 @@ def _report(found: Clustering, order_by: str | None, series_by: str | None) -> N
         show(_phases(result, order_by, series_by))
         if len(result["phases"]) > _SHOWN_PHASES:
             show("--json prints the later phases.")
-    for warning in found.warnings:
+    for warning in result["warnings"]:
         note(_with_flags(warning))
 
 
@@ -165,14 +202,16 @@ def _phases(result: dict[str, Any], order_by: str, series_by: str | None) -> "Ta
     return shown
 
 
-def _centers(found: Clustering) -> "Table":
-    centers = found.centers[:_SHOWN_CLUSTERS]
+def _centers(result: dict[str, Any]) -> "Table":
+    centers, overall = result["centers"][:_SHOWN_CLUSTERS], result.get("overall") or result["means"]
     shown = table("centre", *map(str, range(len(centers))), "all rows")
     for column in shown.columns[1:]:
         column.justify = "right"
-    for i, name in enumerate(found.columns[:_SHOWN_COLUMNS]):
-        values = [*(center[i] for center in centers), found.result["means"][i]]
-        std, unit = found.result["stds"][i], found.result["units"].get(name)
+    for i, name in enumerate(result["columns"][:_SHOWN_COLUMNS]):
+        values = [*(center[i] for center in centers), overall[i]]
+        std, unit = result["stds"][i], result["units"].get(name)
+        if name in result.get("compressed", ()):  # its small centres differ by far less
+            std = min(std, abs(overall[i]) or std)
         shown.add_row(cell(name), *(_number(value, std, unit) for value in values))
     return shown
 

@@ -9,6 +9,7 @@ from asktell_service.clustering.service import Service
 from asktell_service.errors import Conflict, quote
 from asktell_service.store.clustering import chunks, datasets, jobs
 from asktell_service.store.clustering.datasets import DatasetRow
+from asktell_service.store.window import Window
 from asktell_service.times import moment
 
 
@@ -21,9 +22,9 @@ def show(service: Service, name: str) -> dict[str, Any]:
         return dataset_view(datasets.get(connection, name))
 
 
-def page(service: Service, after: int, limit: int) -> list[tuple[int, dict[str, Any]]]:
+def page(service: Service, window: Window) -> list[tuple[int, dict[str, Any]]]:
     with service.database.read() as connection:
-        return [(row.id, dataset_view(row)) for row in datasets.page(connection, after, limit)]
+        return [(row.id, dataset_view(row)) for row in datasets.page(connection, window)]
 
 
 def delete(service: Service, name: str) -> None:

@@ -13,6 +13,7 @@ from asktell_service.clustering.shapes import Description, FolderFile
 from asktell_service.errors import Conflict, Invalid, quote
 from asktell_service.readers.batches import Piece, decode
 from asktell_service.readers.files import open_binary
+from asktell_service.readers.parallel import in_parallel
 from asktell_service.settings import Settings
 from asktell_service.store.clustering import chunks
 from asktell_service.store.database import Database
@@ -27,11 +28,15 @@ class StoredRows:
         self._database, self._owner, self._rows = database, owner, rows
 
     def batches(self, row: int = 0) -> Iterator[pa.RecordBatch]:
-        while row < self._rows:
-            first_row, content = chunks.holding(self._database, self._owner, row)
-            batch = decode(content)[row - first_row :]
-            yield batch
-            row += len(batch)
+        """Chunks are fetched ahead only by a reader that goes on past its first."""
+        if row >= self._rows:
+            return
+        yield self._fetch(row)
+        yield from in_parallel(self._fetch, chunks.starts_after(self._database, self._owner, row))
+
+    def _fetch(self, row: int) -> pa.RecordBatch:
+        first_row, content = chunks.holding(self._database, self._owner, row)
+        return decode(content)[row - first_row :]
 
 
 class FolderRows:
@@ -57,10 +62,7 @@ class FolderRows:
         return (piece.load()[max(row - piece.first_row, 0) :] for piece in later)
 
 
-Source = StoredRows | FolderRows
-
-
-def open_source(service: Service, uid: str, dataset: Description) -> Source:
+def open_source(service: Service, uid: str, dataset: Description) -> StoredRows | FolderRows:
     if dataset.file is None:
         return StoredRows(service.database, uid, dataset.rows)
     source = FolderRows(service.settings, dataset.file.path)

@@ -1,15 +1,18 @@
 """Describing a table's columns as its batches stream past, and which are fit to cluster."""
 
 import math
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from asktell_service.clustering.features.rounding import is_constant
 from asktell_service.clustering.shapes import Column, Description
 from asktell_service.errors import Invalid
-from asktell_service.readers.batches import Table, numbers
+from asktell_service.readers.batches import SPELLING, Table, number_block, numbers, written
 from asktell_service.readers.names import (
     may_name_an_id,
     names_a_thing,
@@ -17,6 +20,7 @@ from asktell_service.readers.names import (
     names_an_id,
     unnamed,
 )
+from asktell_service.readers.parallel import in_parallel
 
 TEXT = "it holds text"
 EMPTY = "it is empty"
@@ -24,6 +28,7 @@ MOSTLY_EMPTY = "it is mostly empty"
 CONSTANT = "it is constant"
 ID = "it looks like an id"
 
+_SHEETS = ("csv", "xlsx")
 _NAMING_SHARE = 0.9  # of distinct values, for a column to tell rows apart
 _DATE = "^[0-9]{1,4}[-/.][0-9]{1,2}[-/.][0-9]"
 
@@ -42,44 +47,78 @@ class _Seen:
     coded: bool = False  # digits with leading zeros, or too many for a float
 
 
+class _Range(NamedTuple):
+    low: float
+    high: float
+    whole: bool
+    has_gaps: bool
+
+
+def _ranges(batch: pa.RecordBatch, names: list[str]) -> dict[str, _Range]:
+    block = number_block(batch, names)
+    found = (
+        np.fmin.reduce(block, axis=1, initial=np.inf),
+        np.fmax.reduce(block, axis=1, initial=-np.inf),
+        ~(np.floor(block) < block).any(axis=1),
+        np.isnan(block).any(axis=1),
+    )
+    return dict(zip(names, map(_Range, *(part.tolist() for part in found)), strict=True))
+
+
+def _with_ranges(batch: pa.RecordBatch) -> tuple[pa.RecordBatch, dict[str, _Range]]:
+    names = [field.name for field in batch.schema if not pa.types.is_string(field.type)]
+    return batch, _ranges(batch, names)
+
+
 class Survey:
     def __init__(self, table: Table) -> None:
         self._table = table
         self._seen: dict[str, _Seen] = {}
         self.rows = 0
 
-    def add(self, batch: pa.RecordBatch) -> None:
-        self.rows += len(batch)
-        for name, column in zip(batch.schema.names, batch.columns, strict=True):
-            is_first = name not in self._seen
-            if is_first:
-                self._seen[name] = _Seen(distinct=pc.count_distinct(column).as_py() / len(column))
-            seen = self._seen[name]
-            seen.filled += len(column) - column.null_count
-            if pa.types.is_floating(column.type):
-                seen.filled -= pc.is_finite(column).false_count
-                seen.infinite += pc.is_inf(column).true_count
-            if name in self._table.text_columns:
-                if is_first and pa.types.is_string(column.type):
-                    seen.dated = pc.match_substring_regex(column[:16], _DATE).true_count > 0
-                continue
-            values = numbers(batch, name)
-            seen.low = float(np.fmin.reduce(values, initial=seen.low))
-            seen.high = float(np.fmax.reduce(values, initial=seen.high))
-            seen.whole = seen.whole and not (np.floor(values) < values).any()
-            if is_first:
-                seen.rising = bool((values[1:] > values[:-1]).all())
-                seen.coded = pa.types.is_string(column.type)
+    def over(self, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+        """Passes on each batch that has rows, once it is counted."""
+        for batch, ranges in in_parallel(_with_ranges, filter(len, batches)):
+            self.rows += len(batch)
+            for name, column in zip(batch.schema.names, batch.columns, strict=True):
+                if not name.startswith(SPELLING):
+                    self._add(batch, name, column, ranges.get(name))
+            yield batch
+
+    def _add(
+        self, batch: pa.RecordBatch, name: str, column: pa.Array, found: _Range | None
+    ) -> None:
+        is_text, is_string = name in self._table.text_columns, pa.types.is_string(column.type)
+        if name not in self._seen:
+            naming = written(batch, name) if is_text else column
+            seen = self._seen[name] = _Seen(distinct=pc.count_distinct(naming).as_py() / len(batch))
+            if is_text:
+                seen.dated = is_string and bool(
+                    pc.match_substring_regex(column[:16], _DATE).true_count
+                )
+            else:
+                values = numbers(batch, name)
+                seen.rising, seen.coded = bool((values[1:] > values[:-1]).all()), is_string
+        seen = self._seen[name]
+        seen.filled += len(column) - column.null_count
+        if found and found.has_gaps and pa.types.is_floating(column.type):
+            seen.filled -= pc.is_finite(column).false_count
+            seen.infinite += pc.is_inf(column).true_count
+        if not is_text:
+            found = found or _ranges(batch, [name])[name]
+            seen.low, seen.high = min(seen.low, found.low), max(seen.high, found.high)
+            seen.whole &= found.whole
 
     def describe(self) -> Description:
         table = self._table
         if not self.rows:
             raise Invalid("the file has no rows")
+        is_sheet = table.format in _SHEETS
         columns = [
             self._column(position, name, seen)
             for position, (name, seen) in enumerate(self._seen.items())
             # A delimiter at the end of each line makes a column with no name and no values.
-            if seen.filled or name != unnamed(position) or table.format != "csv" or not position
+            if seen.filled or name != unnamed(position) or not (position and is_sheet)
         ]
         warnings = [
             f"Column {name!r} has infinite values ({seen.infinite:,}), which count as missing."
@@ -108,8 +147,8 @@ class Survey:
             reason = MOSTLY_EMPTY
         elif self._is_id(position, name, seen):
             reason = ID
-        elif seen.low == seen.high and self._table.has_header:  # an array keeps its width
-            reason = CONSTANT
+        elif is_constant(seen.low, seen.high) and self._table.has_header:
+            reason = CONSTANT  # but an array keeps its width
         return Column(
             name=name,
             kind="number",
@@ -129,7 +168,7 @@ class Survey:
             return names_a_thing(name)
         counts = self.rows >= 10 and seen.high - seen.low + 1 == self.rows
         if not self._table.has_header:
-            return counts and position == 0 and self._table.format == "csv"
+            return counts and position == 0 and self._table.format in _SHEETS
         if counts or seen.coded or may_name_an_id(name):
             return True
         # Ids that say nothing in their name come first, and count with gaps or share their prefix.

@@ -1,22 +1,25 @@
-"""One pass over the rows that measures the chosen columns and settles their features."""
+"""Measuring the chosen columns, and settling how each becomes features."""
 
 import math
-from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from asktell_service.clustering.features.mapping import Features, Input, complete_rows
+from asktell_service.clustering.features.measures import Categories, Moments, measure_numbers
+from asktell_service.clustering.features.rounding import is_constant
 from asktell_service.clustering.features.selection import Selection
+from asktell_service.clustering.features.tails import find_knee
 from asktell_service.clustering.shapes import ClusteringRequest, Column
 from asktell_service.errors import Invalid, quote
-from asktell_service.readers.batches import numbers, texts
+from asktell_service.readers.parallel import in_parallel
 
-MOST_CATEGORIES = 200
 _FLOAT64_CELLS = 2**22  # larger tables are clustered in float32, at half the memory
 _FAR = 16  # stds from zero; further out, a column is centred so that its digits go to its spread
+_SAMPLE_ROWS = 20_000
+_SAMPLE_CELLS = 2**22
 
 
 class Prepared(NamedTuple):
@@ -25,113 +28,158 @@ class Prepared(NamedTuple):
     warnings: list[str]
 
 
-class _Moments:
-    """Mean and variance, merged batch by batch as Chan, Golub and LeVeque do."""
+class _Scaling(NamedTuple):
+    """One feature's entries in `Features`."""
 
-    def __init__(self, name: str) -> None:
-        self.input = Input(name=name)
-        self.count = 0
-        self._anchor = self._mean = self._squares = 0.0
-
-    def add(self, batch: pa.RecordBatch) -> None:
-        values = numbers(batch, self.input.name)
-        if (missing := np.isnan(values)).any():
-            values = values[~missing]
-        if not len(values):
-            return
-        if not self.count:
-            self._anchor = float(values[0])  # measured from it, a constant is exactly 0
-        values = values - self._anchor
-        mean, total = float(values.mean()), self.count + len(values)
-        between = (mean - self._mean) ** 2 * self.count * len(values) / total
-        self._squares += float(np.square(values - mean).sum()) + between
-        self._mean += (mean - self._mean) * len(values) / total
-        self.count = total
-
-    def spreads(self, rows: int) -> list[tuple[float, float]]:
-        """Each feature's mean and std over `rows` rows, of which the missing get the mean."""
-        return [(self._anchor + self._mean, math.sqrt(self._squares / rows))]
+    mean: float
+    std: float
+    offset: float
+    scale: float = 1.0
+    knee: float = 0.0
 
 
-class _Categories:
-    def __init__(self, name: str) -> None:
-        self.input = Input(name=name, categories=[])
-        self.count = 0
-        self._counts: Counter[str] = Counter()
+class _Numbers(NamedTuple):
+    """One column, as measured over the rows that are kept."""
 
-    def add(self, batch: pa.RecordBatch) -> None:
-        found = texts(batch, self.input.name).drop_null().value_counts()
-        self._counts.update({each["values"]: each["counts"] for each in found.to_pylist()})
-        if len(self._counts) > MOST_CATEGORIES:
-            raise Invalid(
-                f"columns: {quote(self.input.name)} has more than {MOST_CATEGORIES} different "
-                "texts, too many to one-hot encode"
-            )
-        self.input.categories, self.count = sorted(self._counts), self._counts.total()
-
-    def spreads(self, rows: int) -> list[tuple[float, float]]:
-        shares = [self._counts[category] / self.count for category in sorted(self._counts)]
-        return [(share, math.sqrt(share * (1 - share) * self.count / rows)) for share in shares]
+    filled: int
+    mean: float
+    squares: float
+    sample: np.ndarray
 
 
 def prepare(
-    batches: Iterable[pa.RecordBatch], selection: Selection, request: ClusteringRequest
+    batches: Iterable[pa.RecordBatch],
+    all_rows: int,
+    selection: Selection,
+    request: ClusteringRequest,
 ) -> Prepared:
     needed = [column for column in selection.columns if request.missing != "mean"]
     needed += [selection.order_by] if selection.order_by else []
     gappy = [column for column in needed if column.missing]
-    required = [_measure(column).input for column in gappy]
-    measures = [_measure(column) for column in selection.columns]
-    rows = dropped = 0
-    for batch in batches:
-        kept = batch.filter(complete_rows(batch, required)) if required else batch
-        rows, dropped = rows + len(kept), dropped + len(batch) - len(kept)
-        for measure in measures:
-            measure.add(kept)
+    required = [Input(name=c.name, categories=[] if c.kind == "text" else None) for c in gappy]
+    rows, numbers, words = _measure(batches, all_rows, selection.columns, required)
+    filled = {name: measured.filled for name, measured in numbers.items()}
+    filled |= {name: measured.counts.total() for name, measured in words.items()}
     gaps = ", ".join(f"{quote(column.name)} ({column.missing:,})" for column in gappy[:10])
-    if not all(measure.count for measure in measures):
+    if not all(filled.values()):
         raise Invalid(
             f"no row is left once those with missing values in {gaps} are dropped; choose other "
             "columns, or set missing to 'mean'"
         )
+    dropped = all_rows - rows
     warnings = [f"Dropped {dropped:,} of the rows for missing values in {gaps}."] if dropped else []
-    warnings += [note for measure in measures for note in _changes(measure, rows)]
-    return Prepared(_features(measures, required, rows, selection.standardize), rows, warnings)
+    inputs, table = [], []
+    for column in selection.columns:
+        name = column.name
+        if name in words:
+            inputs.append(Input(name=name, categories=sorted(words[name].counts)))
+            # 0/1 columns stay as they are: two categories are then as far apart as two rows of a
+            # standardized column are on average.
+            table += [_unscaled(mean, std) for mean, std in words[name].spreads(rows)]
+            warnings.append(
+                f"Turned {quote(name)} into 0/1 columns, one for each of its values "
+                f"({len(words[name].counts)})."
+            )
+        else:
+            inputs.append(Input(name=name))
+            table.append(_scaling(column, numbers[name], rows, selection, request))
+        if filled[name] < rows:
+            count = rows - filled[name]
+            warnings.append(
+                f"Filled the missing values of {quote(name)} ({count:,}) with its mean."
+            )
+    features = _features(inputs, required, table, rows)
+    return Prepared(features, rows, warnings + _compressions(features))
 
 
-def _measure(column: Column) -> _Moments | _Categories:
-    return _Categories(column.name) if column.kind == "text" else _Moments(column.name)
+def _measure(
+    batches: Iterable[pa.RecordBatch], all_rows: int, columns: list[Column], required: list[Input]
+) -> tuple[int, dict[str, _Numbers], dict[str, Categories]]:
+    """The sample is chosen by row number, so it is the same however the table is stored."""
+    numeric = [column for column in columns if column.kind == "number"]
+    words = {column.name: Categories(column.name) for column in columns if column.kind == "text"}
+    size = min(all_rows, _SAMPLE_ROWS, _SAMPLE_CELLS // len(columns))
+    sampled = np.sort(np.random.default_rng(0).choice(all_rows, size, replace=False))
+
+    def numbered() -> Iterator[tuple[pa.RecordBatch, int]]:
+        first = 0
+        for batch in batches:
+            yield batch, first
+            first += len(batch)
+
+    def measure(part: tuple[pa.RecordBatch, int]) -> tuple[pa.RecordBatch, Moments, np.ndarray]:
+        batch, first = part
+        start, stop = sampled.searchsorted([first, first + len(batch)])
+        chosen = sampled[start:stop] - first
+        if required:
+            kept = complete_rows(batch, required)
+            batch, chosen = batch.filter(kept), np.cumsum(kept)[chosen[kept[chosen]]] - 1
+        return batch, *measure_numbers(batch, numeric, chosen)
+
+    rows, total, samples = 0, Moments(*np.zeros((3, len(numeric)))), []
+    for batch, moments, sample in in_parallel(measure, numbered()):
+        rows, total = rows + len(batch), total.merged(moments)
+        samples.append(sample)
+        for categories in words.values():
+            categories.add(batch)
+    found = zip(numeric, *total, np.hstack(samples), strict=True)
+    numbers = {
+        column.name: _Numbers(int(count), (column.low or 0) + float(mean), float(squares), sample)
+        for column, count, mean, squares, sample in found
+    }
+    return rows, numbers, words
 
 
-def _changes(measure: _Moments | _Categories, rows: int) -> Iterable[str]:
-    name = quote(measure.input.name)
-    if measure.input.categories:
-        count = len(measure.input.categories)
-        yield f"Turned {name} into 0/1 columns, one for each of its values ({count})."
-    if measure.count < rows:
-        yield f"Filled the missing values of {name} ({rows - measure.count:,}) with its mean."
+def _scaling(
+    column: Column, measured: _Numbers, rows: int, selection: Selection, request: ClusteringRequest
+) -> _Scaling:
+    mean, std = measured.mean, math.sqrt(measured.squares / rows)  # gaps count as the mean
+    low, high = column.low or 0.0, column.high or 0.0
+    if not selection.standardize:
+        return _unscaled(mean, std)
+    if is_constant(low, high) or not std:
+        return _Scaling(mean, 0.0, mean)
+    sample = measured.sample[~np.isnan(measured.sample)]
+    if request.transform == "auto" and len(sample):
+        if ((sample == low) | (sample == high)).all():
+            # Standardized, the rarer of two values would weigh the more the rarer it is. A flag
+            # counts as a category of a text column does, and another pair as an even split.
+            return _Scaling(mean, std, mean, 1.0 if high - low == 1 else (high - low) / 2)
+        if knee := find_knee(sample):
+            compressed = np.arcsinh(sample / knee)
+            spread = float(compressed.std()) * math.sqrt(measured.filled / rows)
+            return _Scaling(mean, std, float(compressed.mean()), spread, knee)
+    return _Scaling(mean, std, mean, std)
+
+
+def _unscaled(mean: float, std: float) -> _Scaling:
+    return _Scaling(mean, std, mean if abs(mean) > _FAR * std else 0.0)
 
 
 def _features(
-    measures: list[_Moments | _Categories], required: list[Input], rows: int, standardize: bool
+    inputs: list[Input], required: list[Input], table: list[_Scaling], rows: int
 ) -> Features:
-    table = []
-    for measure in measures:
-        for mean, std in measure.spreads(rows):
-            # 0/1 columns stay as they are: two categories are then as far apart as two rows of a
-            # standardized column are on average.
-            scaled = standardize and measure.input.categories is None
-            offset = mean if scaled or abs(mean) > _FAR * std else 0.0
-            table.append((mean, std, offset, std if scaled and std else 1.0))
-    means, stds, offsets, scales = map(list, zip(*table, strict=True))
-    widest = max(std / scale for std, scale in zip(stds, scales, strict=True))
+    means, stds, offsets, scales, knees = map(list, zip(*table, strict=True))
+    widest = max(1.0 if each.knee else each.std / each.scale for each in table)
     single = rows * len(table) > _FLOAT64_CELLS and 1e-10 < widest < 1e10
     return Features(
-        inputs=[measure.input for measure in measures],
+        inputs=inputs,
         required=required,
         dtype="float32" if single else "float64",
         means=means,
         stds=stds,
         offsets=offsets,
         scales=scales,
+        knees={i: knee for i, knee in enumerate(knees) if knee},
     )
+
+
+def _compressions(features: Features) -> list[str]:
+    names = [quote(features.names[i]) for i in features.knees]
+    if not names:
+        return []
+    return [
+        f"Compressed the long tail of {', '.join(names[:20])}{' and others' * (len(names) > 20)}, "
+        "so that rows are compared by ratio there, and a centre is a typical value rather than an "
+        "average. To turn this off, change the option transform."
+    ]

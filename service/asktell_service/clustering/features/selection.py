@@ -34,6 +34,9 @@ def select(request: ClusteringRequest, dataset: Description, limits: Limits) -> 
     else:
         columns, warnings = _named(dataset, request.columns), []
     used = {column.name for column in columns}
+    if dataset.perhaps_id in used and not reasons[dataset.perhaps_id]:
+        name = quote(dataset.perhaps_id)
+        warnings.append(f"Clustered {name}; if it is an id, give it to the option id_column.")
     left_out = [
         LeftOut(column=name, reason=reason or "it is not among the columns asked for")
         for name, reason in reasons.items()
@@ -70,11 +73,7 @@ def _defaults(
     dataset: Description, reasons: dict[str, str | None], with_roles: list[Column]
 ) -> tuple[list[Column], list[str]]:
     if fit := [column for column in dataset.columns if reasons[column.name] is None]:
-        return fit, [
-            f"Clustered {quote(column.name)}; if it is an id, give it to the option id_column."
-            for column in fit
-            if column.name == dataset.perhaps_id
-        ]
+        return fit, []
     doubtful = [
         column
         for column in dataset.columns

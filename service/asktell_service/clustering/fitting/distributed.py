@@ -139,6 +139,13 @@ class DaskRows:
             raise Invalid(
                 f"Dask's workers need this server's release of asktell: {error}"
             ) from error
+        except RuntimeError as error:
+            if "deserialization of the task graph" not in str(error):
+                raise
+            raise Invalid(
+                "Dask's scheduler could not load the tasks: like the workers, it needs this "
+                "server's release of asktell"
+            ) from error
         except (FileNotFoundError, PermissionError) as error:
             raise Invalid("Dask's workers cannot read the file at the server's path") from error
         except (OSError, CancelledError) as error:

@@ -2,6 +2,8 @@
 
 import contextlib
 import functools
+import math
+import threading
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Literal, NamedTuple
@@ -18,21 +20,23 @@ from asktell_kernels.clustering import (
     gpu_pays,
     open_rows,
 )
-from asktell_service.clustering.datasets.sources import FolderRows, Source
+from asktell_service.clustering.features.mapping import Part
 from asktell_service.clustering.features.prepare import Prepared
 from asktell_service.clustering.fitting.choose_k import WEAK_SILHOUETTE, best_k, score_each_k
 from asktell_service.clustering.fitting.extremes import clusters_of, find_extremes
 from asktell_service.clustering.fitting.series import Timeline
 from asktell_service.clustering.progress import Progress
-from asktell_service.clustering.service import Service
 from asktell_service.clustering.shapes import ClusteringRequest, Score
+from asktell_service.clustering.source import SharedSource, Source
 from asktell_service.errors import Invalid, TooLarge
+from asktell_service.readers.parallel import in_parallel
+from asktell_service.settings import Settings
 
 Device = Literal["cpu", "cuda", "dask"]
 
-_RESTART_BUDGET = 3 * 10**8  # rows × columns × k × restarts
-_MOST_RESTARTS = 10
 _DASK_PIECE_BYTES = 2**24
+
+_on_gpu = threading.Lock()  # a job plans with all the memory that the card has free
 
 
 class Fitted(NamedTuple):
@@ -40,13 +44,13 @@ class Fitted(NamedTuple):
     sizes: list[int]
     device: Device
     scores: list[Score] | None
-    smoothed: np.ndarray | None  # the rows as clustered, if they cannot be made a batch at a time
+    matrix: np.ndarray | None  # the rows as clustered, unless only Dask's workers held them
     warnings: list[str]
     extreme_clusters: list[int]
 
 
 class Fitting(NamedTuple):
-    service: Service
+    settings: Settings
     request: ClusteringRequest
     source: Source
     prepared: Prepared
@@ -55,9 +59,7 @@ class Fitting(NamedTuple):
 
     def run(self) -> Fitted:
         request, timeline = self.request, self.timeline
-        in_place = (
-            self.service.settings.dask and isinstance(self.source, FolderRows) and not timeline
-        )
+        in_place = self.settings.dask and isinstance(self.source, SharedSource) and not timeline
         matrix = None if in_place else self._load()
         k, scores = self._fixed_k(), None
         device = self._device(k or 8)
@@ -68,20 +70,19 @@ class Fitting(NamedTuple):
             else:
                 found = fit(rows, k, self._options(k), self.progress.stage("clustering"))
         warnings = [*found.warnings, *_doubts(scores)]
-        smoothed = matrix if request.smooth else None
-        del rows, matrix  # the largest things that a job holds
+        del rows  # with its labels and distances
         centers = len(found.centers)
-        if timeline and smoothed is not None:
-            found = timeline.steady(found, smoothed, request.smooth)
+        if timeline and request.smooth and matrix is not None:
+            found = timeline.steady(found, matrix, request.smooth)
         found, sizes = _number_by_size(found)
         if len(sizes) < centers:
             warnings.append(f"Only {len(sizes)} of the {centers} clusters kept any rows.")
         apart = clusters_of(extremes, found.labels)
-        return Fitted(found, sizes, device, scores, smoothed, warnings, apart)
+        return Fitted(found, sizes, device, scores, matrix, warnings, apart)
 
     def _fit_auto(self, rows: Rows, extremes: np.ndarray) -> tuple[Clustering, list[Score]]:
         """The other rows choose k. Clusters that the extreme ones take come on top of it."""
-        limit = self.service.limits.k
+        limit = self.settings.limits.k
         tick = self.progress.stage("choosing k")
         scores = score_each_k(rows, extremes, self._options(2), limit, tick)
         tick, extra = self.progress.stage("clustering"), 0
@@ -103,22 +104,25 @@ class Fitting(NamedTuple):
             return None
         if k > rows:
             raise Invalid(f"k is {k:,}, more than the rows without missing values ({rows:,})")
-        if k * width > self.service.limits.reply_numbers // 10:
+        if k * width > self.settings.limits.reply_numbers // 10:
             raise TooLarge(f"{k:,} centres of {width:,} columns would make too large a result")
         return k
 
     def _load(self) -> np.ndarray:
         features, (rows, width) = self.prepared.features, self._shape
-        if 4 * rows * width > self.service.limits.dataset_bytes:
+        if 4 * rows * width > self.settings.limits.dataset_bytes:
             raise TooLarge(
                 f"{rows:,} rows of {width:,} features pass the limit of "
-                f"{self.service.limits.dataset_bytes:,} bytes for a table held in memory"
+                f"{self.settings.limits.dataset_bytes:,} bytes for a table held in memory"
             )
-        matrix, filled = np.empty((rows, width), features.dtype), 0
-        for batch in self.progress.over("preparing", self.source.batches()):
-            block, kept = features.transform(batch)
-            matrix[filled : filled + len(block)] = block
-            filled += len(block)
+        matrix = np.empty((rows, width), features.dtype)
+
+        def fill(part: Part) -> Part:
+            features.transform(part.batch, part.kept, matrix[part.span])
+            return part
+
+        parts = features.parts(self.progress.over("preparing", self.source.batches()))
+        for batch, kept, _ in in_parallel(fill, parts):
             if self.timeline:
                 self.timeline.add(batch, kept)
         if self.timeline:
@@ -128,9 +132,7 @@ class Fitting(NamedTuple):
         return matrix
 
     def _restarts(self, k: int) -> int:
-        rows, width = self._shape
-        affordable = _RESTART_BUDGET // (rows * width * k)
-        return self.request.restarts or max(1, min(_MOST_RESTARTS, affordable))
+        return self.request.starts(math.prod(self._shape), k)
 
     def _options(self, k: int) -> Options:
         request, given = self.request, self.request.init
@@ -147,31 +149,34 @@ class Fitting(NamedTuple):
         )
 
     def _device(self, k: int) -> Device:
-        if self.service.settings.dask:
+        if self.settings.dask:
             return "dask"
-        if self.service.settings.device != "auto":
-            return self.service.settings.device
+        if self.settings.device != "auto":
+            return self.settings.device
         itemsize = np.dtype(self.prepared.features.dtype).itemsize
+        if _on_gpu.locked():
+            return "cpu"
         return "cuda" if gpu_pays(*self._shape, k, self._restarts(k), itemsize) else "cpu"
 
     @contextlib.contextmanager
     def _open(self, matrix: np.ndarray | None, device: Device) -> Iterator[Rows]:
         if device != "dask":
-            yield open_rows(matrix, device)
+            with _on_gpu if device == "cuda" else contextlib.nullcontext():
+                yield open_rows(matrix, device)
             return
         from asktell_service.clustering.fitting.distributed import (
             open_dask_rows,  # an optional extra
         )
 
-        assert self.service.settings.dask
+        assert self.settings.dask
         if matrix is None:
-            assert isinstance(self.source, FolderRows)
+            assert isinstance(self.source, SharedSource)
             load = self.prepared.features.load
             loaders = [functools.partial(load, piece) for piece in self.source.pieces()]
         else:
             parts = np.array_split(matrix, 2 + matrix.nbytes // _DASK_PIECE_BYTES)
             loaders = [functools.partial(np.asarray, part) for part in parts]
-        with open_dask_rows(self.service.settings.dask, loaders) as rows:
+        with open_dask_rows(self.settings.dask, loaders) as rows:
             yield rows
 
 

@@ -1,22 +1,18 @@
 """A finished job's labels: all of them, or one cluster's rows."""
 
-import csv
-import io
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 import orjson
-import pyarrow as pa
-import pyarrow.compute as pc
 
 from asktell_service.clustering.datasets.sources import StoredRows, open_source
 from asktell_service.clustering.jobs.queue import finished
+from asktell_service.clustering.results.label_file import label_file
 from asktell_service.clustering.service import Service
 from asktell_service.clustering.shapes import Description, Values
 from asktell_service.errors import NotFound, Refusal
 from asktell_service.readers.batches import row_values
-from asktell_service.readers.export import FORMULA, safe_cell
 from asktell_service.store.clustering import datasets
 
 
@@ -39,19 +35,7 @@ class Labels:
         yield b"]}"
 
     def as_csv(self) -> Iterator[bytes]:
-        header = io.StringIO()
-        id_column = self._result["id_column"]
-        csv.writer(header, lineterminator="\n").writerow([safe_cell(id_column or "row"), "cluster"])
-        yield header.getvalue().encode()
-        row = 0
-        for batch in self._stored.batches():
-            ids = batch["id"] if id_column else pa.array(np.arange(row, row + len(batch)))
-            ids = _quoted(_safe_cells(ids)) if id_column else ids.cast(pa.string())
-            labels = batch["label"].cast(pa.string())
-            lines = pc.binary_join_element_wise(ids.fill_null(""), ",", labels, "\n", "")
-            text = pc.binary_join(pa.ListArray.from_arrays([0, len(lines)], lines), "")
-            yield text[0].as_py().encode()
-            row += len(batch)
+        return label_file(self._stored.batches(), self._result["id_column"])
 
     def members(self, cluster: int, first_row: int, limit: int) -> list[dict[str, Any]]:
         """A cluster's rows in the order of the dataset, from `first_row` on."""
@@ -88,15 +72,3 @@ class Labels:
             batch = next(source.batches(rows[len(values)]))
             values += row_values(batch.take(wanted[wanted < len(batch)]), kinds)
         return values
-
-
-def _quoted(words: pa.Array) -> pa.Array:
-    """Arrow's writer would quote every id, and some programs then take numbers for text."""
-    quoted = pc.binary_join_element_wise('"', pc.replace_substring(words, '"', '""'), '"', "")
-    return pc.if_else(pc.match_substring_regex(words, r'[",;\t\r\n]'), quoted, words)
-
-
-def _safe_cells(words: pa.Array) -> pa.Array:
-    """`safe_cell` for a whole column, except that negative numbers stay numbers."""
-    guarded = pc.replace_substring_regex(words, FORMULA, r"'\1", max_replacements=1)
-    return pc.if_else(pc.match_substring_regex(words, r"^-[0-9]+(\.[0-9]+)?$"), words, guarded)

@@ -3,7 +3,8 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from asktell_service.clustering.datasets.sources import open_source
+import pyarrow as pa
+
 from asktell_service.clustering.datasets.survey import ID
 from asktell_service.clustering.features.mapping import Features
 from asktell_service.clustering.features.prepare import prepare
@@ -14,11 +15,11 @@ from asktell_service.clustering.fitting.series import Timeline
 from asktell_service.clustering.progress import Progress
 from asktell_service.clustering.results.labelling import Labelling
 from asktell_service.clustering.results.predict import Predictor
-from asktell_service.clustering.results.profiles import profile
-from asktell_service.clustering.service import Service
+from asktell_service.clustering.results.profiles import profiles
 from asktell_service.clustering.shapes import ClusteringRequest, Description, Map, Result
-from asktell_service.readers.batches import encode
-from asktell_service.store.clustering.datasets import DatasetRow
+from asktell_service.clustering.source import Source
+from asktell_service.readers.options import Unit
+from asktell_service.settings import Settings
 
 
 class Outcome(NamedTuple):
@@ -30,31 +31,32 @@ class Outcome(NamedTuple):
 
 
 def run_job(
-    service: Service,
+    settings: Settings,
     request: ClusteringRequest,
-    row: DatasetRow,
+    dataset: Description,
+    source: Source,
     progress: Progress,
-    store_labels: Callable[[int, bytes], None],
+    store_labels: Callable[[pa.RecordBatch], None],
 ) -> Outcome:
-    dataset = Description.model_validate_json(row.description)
     progress.rows = dataset.rows
-    source = open_source(service, row.uid, dataset)
-    selection = select(request, dataset, service.limits)
-    prepared = prepare(progress.over("measuring", source.batches()), selection, request)
+    selection = select(request, dataset, settings.limits)
+    prepared = prepare(
+        progress.over("measuring", source.batches()), dataset.rows, selection, request
+    )
     features = prepared.features
     check_init(request, features.names)
 
     timeline = Timeline(selection.order_by, selection.series_by) if selection.order_by else None
-    fitted = Fitting(service, request, source, prepared, timeline, progress).run()
+    fitted = Fitting(settings, request, source, prepared, timeline, progress).run()
 
     labelling = Labelling(features, fitted, selection.id_column, request.seed)
-    for batch in progress.over("describing", source.batches()):
-        store_labels(labelling.rows, encode(labelling.add(batch)))
+    for chunk in labelling.over(progress.over("describing", source.batches())):
+        store_labels(chunk)
 
-    result = _result(features, fitted, labelling, selection)
+    units = {column.name: column.unit for column in dataset.columns if column.unit}
+    result = _result(features, fitted, labelling, selection, units)
     result.warnings[:0] = [*dataset.warnings, *_choices(request, selection), *prepared.warnings]
     result.warnings += [describe_extremes(result.clusters[i]) for i in fitted.extreme_clusters]
-    result.units = {column.name: column.unit for column in dataset.columns if column.unit}
     if timeline:
         result.phases, count = timeline.phases(fitted.found.labels)
         if count > len(result.phases):
@@ -76,10 +78,15 @@ def run_job(
 
 
 def _result(
-    features: Features, fitted: Fitted, labelling: Labelling, selection: Selection
+    features: Features,
+    fitted: Fitted,
+    labelling: Labelling,
+    selection: Selection,
+    units: dict[str, Unit],
 ) -> Result:
     found, sizes, typical = fitted.found, fitted.sizes, labelling.typical.members
     centers = features.to_user_units(found.centers)
+    deviations = features.deviations(found.centers)
     return Result(
         k=len(sizes),
         columns=features.names,
@@ -94,10 +101,14 @@ def _result(
         device=fitted.device,
         means=features.means,
         stds=features.stds,
-        clusters=[profile(i, c, sizes, features, typical[i]) for i, c in enumerate(centers)],
+        clusters=profiles(centers, deviations, sizes, features, typical, units),
         mins=None if found.mins is None else features.to_user_units(found.mins),
         maxs=None if found.maxs is None else features.to_user_units(found.maxs),
         scores=fitted.scores,
+        units=units,
+        compressed=[features.names[i] for i in features.knees],
+        overall=features.overall,
+        deviations=deviations.round(2).tolist(),
     )
 
 

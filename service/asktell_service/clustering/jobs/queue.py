@@ -15,13 +15,14 @@ from asktell_service.store import replays
 from asktell_service.store.clustering import chunks, datasets, jobs
 from asktell_service.store.clustering.jobs import JobRow
 from asktell_service.store.replays import Receipt, Replay
+from asktell_service.store.window import Window
 from asktell_service.times import moment
 
 
 def job_view(row: JobRow, result: str | None = None) -> dict[str, Any]:
     return {
         "name": row.name,
-        **orjson.loads(row.request),
+        **ClusteringRequest.stored(row.request).model_dump(exclude={"name"}),
         **{field: getattr(row, field) for field in ("status", "stage", "progress", "attempts")},
         "error": row.error,
         "created_at": moment(row.created_at),
@@ -50,18 +51,26 @@ def submit(service: Service, request: ClusteringRequest, replay: Replay | None) 
         if datasets.get(connection, request.dataset, lock=True).uid != dataset.uid:
             raise NotFound(f"dataset {quote(request.dataset)} was deleted meanwhile")
         if row := jobs.find(connection, name):
-            if (row.request, row.dataset_uid) != (text, dataset.uid):
+            if row.dataset_uid != dataset.uid or not _is_same(row.request, text, request):
                 raise Conflict(f"name {quote(name)} is taken by another clustering")
             return job_view(row)
         if jobs.count_open(connection) >= limits.queued_jobs:
             raise Unavailable(
                 f"the queue is at its limit of {limits.queued_jobs:,} clustering jobs"
             )
-        row = JobRow(0, name, str(uuid.uuid4()), database.now(connection), dataset.uid, text)
+        row = JobRow(0, name, str(uuid.uuid4()), database.now(), dataset.uid, text)
         jobs.add(connection, row)
         return job_view(row)
 
     return replays.write_once(database, replay, add)
+
+
+def _is_same(stored: str, text: str, request: ClusteringRequest) -> bool:
+    """A stored job that lacks a field was asked for by a request that does not set it."""
+    earlier, asked = orjson.loads(stored), orjson.loads(text)
+    unset = asked.keys() - earlier.keys() - request.model_fields_set
+    settled = ClusteringRequest.stored(stored).model_dump(mode="json")
+    return all(settled[field] == asked[field] for field in asked.keys() - unset)
 
 
 def show(service: Service, name: str) -> dict[str, Any]:
@@ -80,16 +89,16 @@ def finished(
         return job, jobs.document(connection, job, document)
 
 
-def page(service: Service, after: int, limit: int) -> list[tuple[int, dict[str, Any]]]:
+def page(service: Service, window: Window) -> list[tuple[int, dict[str, Any]]]:
     with service.database.read() as connection:
-        return [(row.id, job_view(row)) for row in jobs.page(connection, after, limit)]
+        return [(row.id, job_view(row)) for row in jobs.page(connection, window)]
 
 
 def cancel(service: Service, name: str, replay: Replay | None) -> Receipt:
     """Its runner finds out when it next renews the lease."""
 
     def end(connection: Connection) -> Receipt:
-        row, now = jobs.get(connection, name, lock=True), service.database.now(connection)
+        row, now = jobs.get(connection, name, lock=True), service.database.now()
         if row.status in ("succeeded", "failed"):
             raise Conflict(f"clustering {quote(name)} has already {row.status}")
         jobs.change(connection, row, status="cancelled", stage="finished", finished_at=now)

@@ -1,14 +1,19 @@
 """A job's last pass: lining the labels up with the dataset's rows, and collecting what is shown."""
 
+from collections.abc import Iterable, Iterator
+
 import numpy as np
 import pyarrow as pa
 
-from asktell_service.clustering.features.mapping import Features, complete_rows
+from asktell_service.clustering.features.mapping import Features, Part
 from asktell_service.clustering.fitting.fit import Fitted
 from asktell_service.clustering.results.profiles import TypicalRows
 from asktell_service.clustering.results.projection import choose_rows, draw_map
 from asktell_service.clustering.shapes import Map
-from asktell_service.readers.batches import texts
+from asktell_service.readers.batches import written
+from asktell_service.readers.parallel import in_parallel
+
+_CHUNK_BYTES = 2**21  # each chunk of labels costs a commit
 
 
 class Labelling:
@@ -22,35 +27,37 @@ class Labelling:
         self.rows = self.kept = 0
         self.inertia = 0.0
 
-    def add(self, batch: pa.RecordBatch) -> pa.RecordBatch:
-        """The batch's labels and distances, with its ids."""
-        x, kept = self._clustered(batch)
-        found = self._fitted.found
-        own = found.labels[self.kept : self.kept + len(x)]
-        differences = np.subtract(x, found.centers.take(own, axis=0), dtype=np.float64)
-        squares = np.einsum("ij,ij->i", differences, differences)
+    def over(self, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+        """Every row's label, distance and id, in chunks."""
+        held: list[pa.RecordBatch] = []
+        for part, x, labelled, squares in in_parallel(self._label, self._features.parts(batches)):
+            self.typical.add(part.batch, labelled, self.rows)
+            self._collect_points(x, part, labelled)
+            self.rows, self.kept = self.rows + len(labelled), part.span.stop
+            self.inertia += squares
+            held.append(labelled)
+            if sum(each.nbytes for each in held) >= _CHUNK_BYTES:
+                yield pa.concat_batches(held)
+                held = []
+        if held:
+            yield pa.concat_batches(held)
+
+    def _label(self, part: Part) -> tuple[Part, np.ndarray, pa.RecordBatch, float]:
+        (batch, kept, span), found, matrix = part, self._fitted.found, self._fitted.matrix
+        x = self._features.transform(batch, kept) if matrix is None else matrix[span]
+        differences = found.centers.take(found.labels[span], axis=0)
+        differences -= x
+        squares = np.einsum("ij,ij->i", differences, differences).astype(np.float64)
         labels, distances = np.full(len(batch), -1, np.int32), np.full(len(batch), np.nan)
-        labels[kept], distances[kept] = own, np.sqrt(squares)
+        labels[kept], distances[kept] = found.labels[span], np.sqrt(squares)
         columns = {"label": labels, "distance": distances}
-        labelled = pa.record_batch(
-            {**columns, "id": texts(batch, self._ids)} if self._ids else columns
-        )
-        self.typical.add(batch, labelled, self.rows)
-        self._collect_points(x, kept, labelled)
-        self.rows, self.kept = self.rows + len(batch), self.kept + len(x)
-        self.inertia += float(squares.sum())
-        return labelled
+        ids = {"id": written(batch, self._ids)} if self._ids else {}
+        return part, x, pa.record_batch(columns | ids), float(squares.sum())
 
-    def _clustered(self, batch: pa.RecordBatch) -> tuple[np.ndarray, np.ndarray]:
-        if self._fitted.smoothed is None:
-            return self._features.transform(batch)
-        kept = complete_rows(batch, self._features.required)
-        return self._fitted.smoothed[self.kept : self.kept + np.count_nonzero(kept)], kept
-
-    def _collect_points(self, x: np.ndarray, kept: np.ndarray, labelled: pa.RecordBatch) -> None:
-        start, stop = np.searchsorted(self._sampled, [self.kept, self.kept + len(x)])
-        chosen = self._sampled[start:stop] - self.kept
-        rows = np.flatnonzero(kept)[chosen]
+    def _collect_points(self, x: np.ndarray, part: Part, labelled: pa.RecordBatch) -> None:
+        start, stop = np.searchsorted(self._sampled, [part.span.start, part.span.stop])
+        chosen = self._sampled[start:stop] - part.span.start
+        rows = np.flatnonzero(part.kept)[chosen]
         self._points.append(x[chosen])
         self._point_rows += (self.rows + rows).tolist()
         if self._ids:

@@ -9,7 +9,7 @@ from pydantic import BaseModel
 
 from asktell_kernels import softmax
 from asktell_kernels.clustering import nearest
-from asktell_service.clustering.features.mapping import Features, Input
+from asktell_service.clustering.features.mapping import Features, Input, complete_rows
 from asktell_service.clustering.features.selection import LARGEST_VALUE
 from asktell_service.errors import Invalid, TooLarge, counted, quote
 from asktell_service.limits import Limits
@@ -45,10 +45,10 @@ class Predictor(BaseModel):
             pa.array([row[i] for row in table], "float64" if c.categories is None else "string")
             for i, c in enumerate(inputs)
         ]
-        update = {"dtype": "float64", "required": inputs if self.missing == "drop" else []}
         batch = pa.record_batch(columns, [each.name for each in inputs])
+        kept = complete_rows(batch, inputs if self.missing == "drop" else [])
         with np.errstate(over="ignore"):
-            x, kept = self.features.model_copy(update=update).transform(batch)
+            x = self.features.model_copy(update={"dtype": "float64"}).transform(batch, kept)
         placed = self._place(np.clip(x, -LARGEST_VALUE, LARGEST_VALUE)) if len(x) else ([], [], [])
         results = zip(*placed, strict=True)
         answers = [next(results) if is_kept else (-1, None, None) for is_kept in kept]

@@ -4,13 +4,14 @@ import numpy as np
 import pyarrow as pa
 
 from asktell_service.clustering.features.mapping import Features
+from asktell_service.clustering.results.summaries import summarize
 from asktell_service.clustering.shapes import Member, Profile, Trait
 from asktell_service.readers.batches import row_values
+from asktell_service.readers.options import Unit
 
 TYPICAL_ROWS = 5
 _SHOWN_COLUMNS = 32
 _TRAITS = 5
-_NOTABLE = 0.4  # stds from the overall mean
 
 
 class TypicalRows:
@@ -26,6 +27,8 @@ class TypicalRows:
         """`labelled` has the batch's labels, distances and ids; a dropped row's distance is NaN."""
         labels, distances = labelled["label"].to_numpy(), labelled["distance"].to_numpy()
         near = np.flatnonzero(distances < self._to_beat[labels])
+        if not len(near):
+            return
         near = near[np.lexsort((distances[near], labels[near]))]
         rank = np.arange(len(near)) - np.searchsorted(labels[near], labels[near])
         near = near[rank < TYPICAL_ROWS]
@@ -46,33 +49,35 @@ class TypicalRows:
                 self._to_beat[found["label"]] = members[-1].distance
 
 
-def profile(
-    cluster: int, center: list[float], sizes: list[int], features: Features, typical: list[Member]
-) -> Profile:
-    stds = np.array(features.stds)
-    deviations = (np.array(center) - features.means) / np.where(stds > 0, stds, np.inf)
-    traits = [
-        Trait(
-            column=features.names[i],
-            value=center[i],
-            overall=features.means[i],
-            deviation=deviations[i],
+def profiles(
+    centers: list[list[float]],
+    deviations: np.ndarray,
+    sizes: list[int],
+    features: Features,
+    typical: list[list[Member]],
+    units: dict[str, Unit],
+) -> list[Profile]:
+    overall, rows = features.overall, sum(sizes)
+
+    def traits(cluster: int) -> list[Trait]:
+        return [
+            Trait(
+                column=features.names[i],
+                value=centers[cluster][i],
+                overall=overall[i],
+                deviation=deviations[cluster, i],
+            )
+            for i in np.argsort(-np.abs(deviations[cluster]), kind="stable")[:_TRAITS]
+        ]
+
+    return [
+        Profile(
+            cluster=cluster,
+            size=sizes[cluster],
+            share=sizes[cluster] / rows,
+            summary=summary,
+            traits=traits(cluster),
+            typical=typical[cluster],
         )
-        for i in np.argsort(-np.abs(deviations), kind="stable")[:_TRAITS]
+        for cluster, summary in enumerate(summarize(centers, deviations, features, units))
     ]
-    plain = {each.name for each in features.inputs if each.categories is None}
-    notable = [trait for trait in traits if abs(trait.deviation) >= _NOTABLE]
-    words = [_describe(trait, trait.column in plain) for trait in notable[:3]]
-    return Profile(
-        cluster=cluster,
-        size=sizes[cluster],
-        share=sizes[cluster] / sum(sizes),
-        summary=", ".join(words) or "near the average",
-        traits=traits,
-        typical=typical,
-    )
-
-
-def _describe(trait: Trait, is_number: bool) -> str:
-    above, below = ("high", "low") if is_number else ("often", "seldom")
-    return f"{above if trait.deviation > 0 else below} {trait.column}"

@@ -16,6 +16,7 @@ from asktell_service.store.database import Database
 ABANDONED_SECONDS = 600
 _DISCARDED = 0.0  # an expiry that no writer renews
 _SWEPT_AT_ONCE = 4
+_DELETED = "the rows were deleted while they were being read"
 
 
 class Writer:
@@ -52,7 +53,7 @@ class Writer:
             connection.execute(delete(loose_chunks).filter_by(owner=self.owner))
 
     def _renew(self, connection: Connection) -> None:
-        expires_at = self._database.now(connection) + ABANDONED_SECONDS
+        expires_at = self._database.now() + ABANDONED_SECONDS
         live = (loose_chunks.c.owner == self.owner) & (loose_chunks.c.expires_at != _DISCARDED)
         renewal = update(loose_chunks).where(live).values(expires_at=expires_at)
         if not connection.execute(renewal).rowcount:
@@ -67,7 +68,7 @@ def discard(connection: Connection, owner: str) -> None:
 def sweep_some(database: Database) -> bool:
     """Delete a few chunks that are discarded or abandoned; False once there are none."""
     with database.read() as connection:
-        expired = loose_chunks.c.expires_at < database.now(connection)
+        expired = loose_chunks.c.expires_at < database.now()
         owner = connection.scalar(select(loose_chunks.c.owner).where(expired).limit(1))
     if owner is None:
         return False
@@ -85,6 +86,18 @@ def sweep_some(database: Database) -> bool:
     return True
 
 
+def starts_after(database: Database, owner: str, row: int) -> list[int]:
+    """The first rows of the chunks that follow the one holding `row`."""
+    later = select(chunks.c.first_row).filter_by(owner=owner).where(chunks.c.first_row > row)
+    with database.read() as connection:
+        starts = list(connection.scalars(later.order_by(chunks.c.first_row)))
+        loose = connection.scalar(select(loose_chunks.c.owner).filter_by(owner=owner))
+        kept = connection.scalar(select(chunks.c.first_row).filter_by(owner=owner).limit(1))
+    if loose or kept is None:
+        raise NotFound(_DELETED)
+    return starts
+
+
 def holding(database: Database, owner: str, row: int) -> tuple[int, bytes]:
     """The first row and the content of the last chunk that starts at or before `row`."""
     start = select(func.max(chunks.c.first_row)).where(
@@ -95,5 +108,5 @@ def holding(database: Database, owner: str, row: int) -> tuple[int, bytes]:
         loose = connection.scalar(select(loose_chunks.c.owner).filter_by(owner=owner))
         found = connection.execute(query.filter_by(first_row=connection.scalar(start))).first()
     if loose or found is None:
-        raise NotFound("the rows were deleted while they were being read")
+        raise NotFound(_DELETED)
     return found.first_row, found.content

@@ -6,6 +6,7 @@ from sqlalchemy import Connection, delete, insert, select
 
 from asktell_service.errors import NotFound, quote
 from asktell_service.store.clustering.tables import datasets
+from asktell_service.store.window import Window
 
 
 class DatasetRow(NamedTuple):
@@ -34,8 +35,8 @@ def get(connection: Connection, name: str, lock: bool = False) -> DatasetRow:
     raise NotFound(f"there is no dataset named {quote(name)}")
 
 
-def page(connection: Connection, after: int, limit: int) -> list[DatasetRow]:
-    query = select(datasets).where(datasets.c.id > after).order_by(datasets.c.id).limit(limit)
+def page(connection: Connection, window: Window) -> list[DatasetRow]:
+    query = window.select(select(datasets), datasets)
     return [DatasetRow(*found) for found in connection.execute(query)]
 
 

@@ -6,6 +6,7 @@ from sqlalchemy import Connection, Select, delete, func, insert, select, update
 
 from asktell_service.errors import NotFound, quote
 from asktell_service.store.clustering.tables import clusterings
+from asktell_service.store.window import Window
 
 Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 OPEN: tuple[Status, ...] = ("queued", "running")
@@ -60,8 +61,8 @@ def document(connection: Connection, row: JobRow, name: Literal["result", "model
     return connection.scalar(select(clusterings.c[name]).filter_by(id=row.id))
 
 
-def page(connection: Connection, after: int, limit: int) -> list[JobRow]:
-    query = _ROWS.where(clusterings.c.id > after).order_by(clusterings.c.id).limit(limit)
+def page(connection: Connection, window: Window) -> list[JobRow]:
+    query = window.select(_ROWS, clusterings)
     return [JobRow(*found) for found in connection.execute(query)]
 
 
@@ -73,10 +74,10 @@ def open_on(connection: Connection, dataset_uid: str) -> JobRow | None:
     return _first(connection, _ROWS.where(_IS_OPEN).filter_by(dataset_uid=dataset_uid).limit(1))
 
 
-def next_free(connection: Connection, now: float, lock: bool = False) -> JobRow | None:
-    """The oldest open job on which no runner holds a lease."""
-    free = _ROWS.where(_IS_OPEN, func.coalesce(clusterings.c.expires_at, 0) < now)
-    return _first(connection, free.order_by(clusterings.c.id).limit(1), lock)
+def free(connection: Connection, now: float) -> list[JobRow]:
+    """The open jobs on which no runner holds a lease, oldest first."""
+    query = _ROWS.where(_IS_OPEN, func.coalesce(clusterings.c.expires_at, 0) < now)
+    return [JobRow(*found) for found in connection.execute(query.order_by(clusterings.c.id))]
 
 
 def change(connection: Connection, row: JobRow, **fields: Any) -> bool:
