@@ -4,13 +4,19 @@ import { plain } from "../plot.js";
 
 // Okabe and Ito's colours, which colour-blind readers can tell apart, with grey for their black.
 const PALETTE = ["#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#f0e442", "#999999"];
-const MOST_PROFILE_COLUMNS = 16;
-const MOST_PROFILE_GROUPS = 24;
+const MOST_MARKED_GROUPS = 24;
 const LETTER_PIXELS = 9;
 
 export const groupColour = (group) => PALETTE[group % PALETTE.length];
 
 export const groupMap = (map, result, element) => (colours) => {
+  const room = [element.clientWidth, element.clientHeight].map((pixels) => Math.floor(pixels / LETTER_PIXELS));
+  // One or two columns are drawn as they are; more are blended, and the blend has no units.
+  const axes = map.axes.map(({ label }, i) =>
+    result.columns.length <= 2
+      ? columnAxis(label, [map.x, map.y][i], result, room[i])
+      : { title: { text: `${plain(leading(label, room[i]), room[i])} →` }, showticklabels: false },
+  );
   const rows = {
     mode: "markers",
     x: map.x,
@@ -19,9 +25,9 @@ export const groupMap = (map, result, element) => (colours) => {
     hoverinfo: "text",
     marker: { size: 7, opacity: 0.7, color: map.labels.map(groupColour) },
   };
-  const annotations = map.centers.slice(0, MOST_PROFILE_GROUPS).map(([x, y], group) => ({
-    x,
-    y,
+  const annotations = map.centers.slice(0, MOST_MARKED_GROUPS).map(([x, y], group) => ({
+    x: axes[0].type === "log" ? Math.log10(x) : x, // as Plotly places notes on such an axis
+    y: axes[1].type === "log" ? Math.log10(y) : y,
     text: String(group),
     showarrow: false,
     borderpad: 3,
@@ -29,15 +35,18 @@ export const groupMap = (map, result, element) => (colours) => {
     bordercolor: groupColour(group),
     font: { color: colours.text, weight: 700 },
   }));
-  // One or two columns are drawn as they are; more are blended, and the blend has no units.
-  const exact = result.columns.length <= 2;
-  const room = [element.clientWidth, element.clientHeight].map((pixels) => Math.floor(pixels / LETTER_PIXELS));
-  const [xaxis, yaxis] = map.axes.map(({ label }, i) => ({
-    title: { text: exact ? plain(label, room[i]) : `${plain(leading(label, room[i]), room[i])} →` },
-    showticklabels: exact && label !== "",
-  }));
-  return { data: [rows], layout: { xaxis, yaxis, annotations } };
+  return { data: [rows], layout: { xaxis: axes[0], yaxis: axes[1], annotations } };
 };
+
+const unitOf = (result, column) => (Object.hasOwn(result.units, column) ? result.units[column] : undefined);
+
+function columnAxis(column, values, result, letters) {
+  const unit = unitOf(result, column);
+  const axis = { title: { text: plain(column, letters) }, showticklabels: column !== "" };
+  if (result.compressed?.includes(column) && values.every((value) => value > 0)) axis.type = "log";
+  if (unit === "%") return { ...axis, tickformat: "~%" };
+  return unit === "duration" ? { ...axis, ticksuffix: " s" } : { ...axis, tickprefix: unit && plain(unit) };
+}
 
 /** As many of a label's comma-separated parts as fit. */
 function leading(label, letters) {
@@ -45,24 +54,25 @@ function leading(label, letters) {
   return end > 0 ? label.slice(0, end) : label;
 }
 
-export const profileHeight = (result) => 40 + 34 * Math.min(result.columns.length, MOST_PROFILE_COLUMNS);
-
-export const profiles = (result) => (colours) => {
-  const centers = result.centers.slice(0, MOST_PROFILE_GROUPS);
-  const rows = result.columns
+/** Each column with its centres, those that part the groups most coming first. */
+export function profileRows(result) {
+  const deviation = (center, group, j) => result.deviations?.[group][j] ?? (center[j] - result.means[j]) / (result.stds[j] || 1);
+  return result.columns
     .map((name, j) => ({
       name,
-      unit: new Map(Object.entries(result.units)).get(name),
-      values: centers.map((center) => center[j]),
-      deviations: centers.map((center) => (center[j] - result.means[j]) / (result.stds[j] || 1)),
+      unit: unitOf(result, name),
+      values: result.centers.map((center) => center[j]),
+      deviations: result.centers.map((center, group) => deviation(center, group, j)),
     }))
-    .sort((a, b) => contrast(b) - contrast(a))
-    .slice(0, MOST_PROFILE_COLUMNS);
+    .sort((a, b) => contrast(b) - contrast(a));
+}
+
+export const profiles = (rows, groups) => (colours) => {
   const heatmap = {
     type: "heatmap",
-    z: rows.map((row) => row.deviations),
-    text: rows.map((row) => row.values.map((value) => measure(value, row.unit))),
-    texttemplate: centers.length <= 10 ? "%{text}" : "",
+    z: rows.map((row) => groups.map((group) => row.deviations[group])),
+    text: rows.map((row) => groups.map((group) => measure(row.values[group], row.unit))),
+    texttemplate: "%{text}",
     hovertemplate: "%{text}<extra></extra>",
     colorscale: [[0, "#9a6fd0"], [0.5, colours.line], [1, "#2fa58b"]],
     zmin: -2,
@@ -72,7 +82,7 @@ export const profiles = (result) => (colours) => {
     showscale: false,
   };
   const axis = (ticktext) => ({ tickvals: [...ticktext.keys()], ticktext, ticks: "", ticklabelstandoff: 6, showgrid: false, fixedrange: true });
-  const xaxis = { ...axis(centers.map((_, group) => `Group ${group}`)), side: "top" };
+  const xaxis = { ...axis(groups.map((group) => `Group ${group}`)), side: "top" };
   const yaxis = { ...axis(rows.map((row) => plain(row.name, 28))), autorange: "reversed" };
   return { data: [heatmap], layout: { xaxis, yaxis } };
 };

@@ -1,12 +1,15 @@
 // One clustering: its progress while it runs, and then its groups.
-import { download, get, pathOf, send } from "../api.js";
+import { download, get, mayChange, pathOf, send } from "../api.js";
 import { h, show } from "../dom.js";
 import { count, percent, plural } from "../format.js";
 import { chart, draw } from "../plot.js";
-import { badge, bar, button, card, note } from "../widgets.js";
-import { groupColour, groupMap, profileHeight, profiles, scores } from "./charts.js";
+import { badge, bar, button, card, groupMenu, longName, note } from "../widgets.js";
+import { groupColour, groupMap, profileRows, profiles, scores } from "./charts.js";
+import { byLabels } from "./options.js";
 
 const MOST_GROUPS_LISTED = 60;
+const PROFILE_COLUMNS = 16;
+const PROFILE_GROUPS = 10;
 const DEVICES = { cpu: "the CPU", cuda: "the GPU", dask: "a Dask cluster" };
 
 export function clusteringPage({ name, refresh }) {
@@ -16,9 +19,9 @@ export function clusteringPage({ name, refresh }) {
   let drawn = false;
 
   const actions = (job) => [
-    h("a", { href: `#/datasets/${job.dataset}` }, "Try other settings"),
+    mayChange() && h("a", { href: `#/datasets/${job.dataset}/${job.name}` }, "Try other settings"),
     job.result && button("Download labels", () => download(`${path}/labels?format=csv`, `${name}-labels.csv`)),
-    unfinished(job) && button("Cancel", () => send("POST", `${path}/cancel`).then(refresh)),
+    mayChange() && unfinished(job) && button("Cancel", () => send("POST", `${path}/cancel`).then(refresh)),
   ];
 
   return {
@@ -26,7 +29,7 @@ export function clusteringPage({ name, refresh }) {
     async load(reveal) {
       if (drawn) return;
       const job = await get(path);
-      const title = h("div", h("div.row", h("h1", job.name), badge(job.status)), h("p.muted", summary(job)));
+      const title = h("div", h("div.row", h("h1", longName(job.name)), badge(job.status)), h("p.muted", summary(job)));
       show(header, title, h("div.row", actions(job)));
       if (!job.result) return show(body, state(job));
       const map = await get(`${path}/map`);
@@ -53,24 +56,43 @@ function state(job) {
 
 async function showResult(body, result, map) {
   const mapChart = chart("Map of the groups", "tall");
-  const profileChart = chart("Profiles of the groups");
-  profileChart.style.height = `${profileHeight(result)}px`;
+  const profile = profileCard(result);
   const explained = percent(map.axes.reduce((sum, axis) => sum + axis.explained, 0));
   const aboutMap = `Rows that are alike lie close together. This view holds ${explained} of the differences between them.`;
   const sampled = map.x.length < rowsUsed(result) ? ` It shows a sample of ${count(map.x.length)}.` : "";
-  const scoreChart = result.scores && chart("Score of each number of groups", "small");
+  const scoreChart = result.scores?.length > 0 && chart("Score of each number of groups", "small");
   show(
     body,
-    h("div.stack.tight", result.warnings.map((warning) => note(warning, "warning"))),
+    h("div.stack.tight", result.warnings.map((warning) => note(byLabels(warning), "warning"))),
     h("div.tiles", result.clusters.slice(0, MOST_GROUPS_LISTED).map(groupCard)),
     result.k > MOST_GROUPS_LISTED && note(`These are the ${MOST_GROUPS_LISTED} largest groups. The labels cover all.`),
     card({ title: "Map", hint: aboutMap + sampled }, mapChart),
-    card({ title: "Profiles", hint: "Each group's average: green is above the table's, purple below." }, profileChart),
-    scoreChart && card({ title: `Why ${result.k}?`, hint: "A higher score means more distinct groups." }, scoreChart),
+    profile.element,
+    scoreChart && card({ title: `Why ${result.k}?`, hint: whyThisMany(result) }, scoreChart),
   );
   await draw(mapChart, groupMap(map, result, mapChart));
-  await draw(profileChart, profiles(result));
+  await profile.redraw();
   if (scoreChart) await draw(scoreChart, scores(result));
+}
+
+function profileCard(result) {
+  const element = chart("Profiles of the groups");
+  const [rows, groups] = [profileRows(result), result.sizes.map((_, group) => ({ group, name: `Group ${group}` }))];
+  const redraw = () => {
+    const shown = columnMenu.pick(rows);
+    element.style.height = `${40 + 34 * Math.min(rows.length, PROFILE_COLUMNS)}px`;
+    return draw(element, profiles(shown, groupsMenu.pick(groups).map(({ group }) => group)));
+  };
+  const columnMenu = groupMenu("Columns", PROFILE_COLUMNS, redraw);
+  const groupsMenu = groupMenu("Groups", PROFILE_GROUPS, redraw);
+  const hint = "Each group's centre: green is above the table's, purple below. The columns that part the groups most come first.";
+  return { element: card({ title: "Profiles", hint, tools: [columnMenu.element, groupsMenu.element] }, element), redraw };
+}
+
+function whyThisMany({ k, scores }) {
+  const best = scores.reduce((a, b) => (b.silhouette > a.silhouette ? b : a));
+  const tie = ` ${best.k} scored a little higher, but the score favours merging two clear groups when a third is far off, so a near tie goes to more groups.`;
+  return `A higher score means more distinct groups.${best.k < k ? tie : ""}`;
 }
 
 function groupCard(group) {
