@@ -65,7 +65,7 @@ def read_points(
             points.append((f"line {line}", reader.point(setup)))
     if untried:
         warnings.append(f"{untried} pending or expired rows were left out")
-    return points, sheet.warnings + warnings
+    return points, warnings + sheet.warnings
 
 
 def _match_columns(
