@@ -23,6 +23,7 @@ def status(page):
     return page.locator("h1 + .badge")
 
 
+@pytest.mark.slow
 def test_a_paused_session_shows_the_workers_that_wait_for_it(page, server):
     session = History(server)
     visit(page, session)
@@ -59,6 +60,7 @@ def test_added_trials_come_on_top_of_another_users_and_only_once(page, server):
     assert (session.get()["max_trials"], session.get()["status"]) == (105, "running")
 
 
+@pytest.mark.slow
 def test_a_session_that_met_its_target_is_carried_on(page, server):
     session = History(server, target=1, max_trials=1).play_values([0.5])
     visit(page, session)

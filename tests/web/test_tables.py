@@ -104,6 +104,7 @@ def test_rounding_never_contradicts_a_verdict(page, server):
     assert type(json.loads(downloaded(page, "Download JSON"))["speed"]) is float
 
 
+@pytest.mark.slow
 def test_every_column_can_be_reached(page, server):
     session = History(server, {f"p{i:02}": SQUARE["x"] for i in range(35)})
     session.play_values([{"value": 1, "metrics": {"minutes": 7}}])
@@ -114,6 +115,7 @@ def test_every_column_can_be_reached(page, server):
     expect(headings).to_contain_text("p34minutes")
 
 
+@pytest.mark.slow
 def test_the_list_starts_with_the_newest_and_can_be_searched(page, server):
     family = unique("Family")
     sessions = [History(server, name=f"{family}-{i}") for i in range(26)]
@@ -136,6 +138,7 @@ def test_the_list_starts_with_the_newest_and_can_be_searched(page, server):
     expect(search).to_be_focused()
 
 
+@pytest.mark.slow
 def test_the_heading_says_what_the_search_is_doing(page, server):
     session = History(server)
     reply = session.get() | {"phase": "exploring"}  # random search has no phases

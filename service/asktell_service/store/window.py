@@ -6,7 +6,7 @@ from sqlalchemy import Select, Table
 
 
 class Window(NamedTuple):
-    count: int
+    rows: int
     after: int = 0  # the id of the last row of the page before; 0 for the first page
     newest_first: bool = False
     search: str = ""  # words that a name must all contain, in any letter case
@@ -18,4 +18,4 @@ class Window(NamedTuple):
             query = query.where(place < self.after if self.newest_first else place > self.after)
         for word in self.search.split():
             query = query.where(table.c.name.icontains(word, autoescape=True))
-        return query.order_by(place.desc() if self.newest_first else place).limit(self.count)
+        return query.order_by(place.desc() if self.newest_first else place).limit(self.rows)
