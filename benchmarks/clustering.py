@@ -1,12 +1,15 @@
 """Clustering jobs as a user runs them: memory and time by size, and how right the answers are.
 
-    python -m benchmarks.clustering [memory] [csv] [quality]
+    python -m benchmarks.clustering [command] [stages] [memory] [csv] [quality]
 
 Memory is read from /proc, so it needs Linux.
 """
 
+import functools
+import itertools
 import re
 import statistics
+import subprocess
 import sys
 import tempfile
 import threading
@@ -17,12 +20,19 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 import pyarrow.csv
+import pyarrow.parquet
 from sklearn.cluster import KMeans
 from sklearn.datasets import load_digits, make_blobs
 from sklearn.metrics import adjusted_rand_score
 
 import asktell
-from benchmarks.harness import machine, print_table
+from asktell_service.clustering.datasets.sources import FolderRows
+from asktell_service.clustering.datasets.survey import Survey
+from asktell_service.clustering.jobs.pipeline import run_job
+from asktell_service.clustering.progress import Progress
+from asktell_service.clustering.shapes import ClusteringRequest
+from asktell_service.settings import Settings
+from benchmarks.harness import machine, print_table, race
 from testbed.servers import Server
 
 WIDTH, K = 8, 16
@@ -30,9 +40,7 @@ MIB = 2**20
 
 
 def write_rows(path: Path, count: int) -> None:
-    random = np.random.default_rng(0)
-    rows = random.standard_normal((count, WIDTH), np.float32)
-    rows += random.uniform(-4, 4, (K, WIDTH)).astype(np.float32)[random.integers(K, size=count)]
+    rows = planted(count, WIDTH, K)[0]
     if path.suffix == ".npy":
         np.save(path, rows)
     else:
@@ -92,6 +100,104 @@ def memory(suffix: str = ".npy") -> None:
     print_table([*header, "Ask and tell meanwhile, median / 99%, ms"], rows)
 
 
+PEER = """
+import sys
+import pandas as pd
+from sklearn.cluster import KMeans
+from sklearn.preprocessing import StandardScaler
+
+table = pd.read_csv(sys.argv[1], engine="pyarrow")
+x = StandardScaler().fit_transform(table.select_dtypes("number"))
+labels = KMeans(12, random_state=0).fit_predict(x)
+pd.DataFrame({"name": table["name"], "cluster": labels}).to_csv(sys.argv[2], index=False)
+"""
+
+
+def planted(count: int, width: int, k: int) -> tuple[np.ndarray, np.ndarray]:
+    random = np.random.default_rng(0)
+    truth = random.integers(k, size=count)
+    rows = random.standard_normal((count, width), np.float32)
+    rows += random.uniform(-4, 4, (k, width)).astype(np.float32)[truth]
+    return rows, truth
+
+
+def command() -> None:
+    """Whole commands, from a CSV file of 11 numbers and a name to a file of labels."""
+    rows, truth = planted(1_000_000, 11, 12)
+    columns = {f"x{i}": (100 + 10 * rows[:, i].astype(float)).round(3) for i in range(11)}
+    names = [f"player{i}" for i in range(len(rows))]
+    with tempfile.TemporaryDirectory() as folder:
+        table, ours, theirs = (f"{folder}/{name}.csv" for name in ("table", "ours", "theirs"))
+        unquoted = pa.csv.WriteOptions(quoting_style="none")
+        pa.csv.write_csv(pa.table({"name": names, **columns}), table, unquoted)
+        commands = {
+            ours: ["-m", "asktell", "cluster", table, "-k", "12", "--labels", ours],
+            theirs: ["-c", PEER, table, theirs],
+        }
+        run = functools.partial(subprocess.run, check=True, capture_output=True)
+        runs = {out: functools.partial(run, [sys.executable, *c]) for out, c in commands.items()}
+        seconds = race(runs, rounds=3)
+        print_table(
+            ["1,000,000 rows, k=12", "Seconds", "Speed", "Agreement with the truth"],
+            (
+                [
+                    name,
+                    f"{seconds[out]:.1f}",
+                    f"{seconds[theirs] / seconds[out]:.2f}×",
+                    f"{adjusted_rand_score(truth, pa.csv.read_csv(out)['cluster']):.3f}",
+                ]
+                for name, out in (("`asktell cluster`", ours), ("pandas and scikit-learn", theirs))
+            ),
+        )
+
+
+def time_stages(path: Path) -> dict[str, np.ndarray]:
+    """By stage of a default job with k=64: its seconds, and those of all its threads together."""
+    settings = Settings(data_folder=path.parent)
+    source = FolderRows(settings, path.name)
+    survey, starts = Survey(source.table), {}
+    for _batch in survey.over(source.batches()):
+        pass
+
+    def note(stage: str, _: float = 0) -> None:
+        starts.setdefault(stage, np.array([time.perf_counter(), time.process_time()]))
+
+    request = ClusteringRequest(dataset="rows", k=64)
+    run_job(settings, request, survey.describe(), source, Progress(note), lambda chunk: None)
+    note("finished")
+    return {stage: starts[then] - starts[stage] for stage, then in itertools.pairwise(starts)}
+
+
+def stages() -> None:
+    """Where a job's time goes, on a file in the data folder."""
+    rows = planted(1_000_000, 32, 64)[0]
+    with tempfile.TemporaryDirectory() as folder:
+        npy, parquet = Path(folder, "rows.npy"), Path(folder, "rows.parquet")
+        np.save(npy, rows)
+        pa.parquet.write_table(pa.table({f"x{i}": rows[:, i] for i in range(32)}), parquet)
+        time_stages(npy)  # it loads, or compiles, the kernels
+        found = {"NPY": time_stages(npy), "Parquet": time_stages(parquet)}
+    print_table(
+        ["1,000,000 × 32, seconds (of CPU)", *found["NPY"]],
+        (
+            [name, *("{:.2f} ({:.2f})".format(*t) for t in times.values())]
+            for name, times in found.items()
+        ),
+    )
+
+
+def telemetry() -> tuple[dict[str, np.ndarray], np.ndarray]:
+    """Three kinds of player in long-tailed columns, beside flags and a rounded constant."""
+    random, count = np.random.default_rng(2), 5_000
+    truth = random.choice(3, count, p=[0.6, 0.3, 0.1])
+    logs = np.array([[0, 0.5, 1], [2, 3, 4], [6, 4, 2.5]])[truth] + random.normal(
+        0, 0.7, (count, 3)
+    )
+    columns = dict(zip(("spend", "hours", "matches"), np.exp(logs).T, strict=True))
+    columns |= {f"flag{i}": 1 * (random.random(count) < p) for i, p in enumerate((0.01, 0.05, 0.3))}
+    return columns | {"drop_rate": random.choice([0.3, 0.1 + 0.2], count)}, truth
+
+
 def segments() -> tuple[dict[str, np.ndarray], np.ndarray]:
     """Five kinds of player, told apart by small columns and hidden by an id and a large one."""
     random, count = np.random.default_rng(1), 5_000
@@ -119,6 +225,15 @@ def quality() -> None:
                 for name, f in found.items()
             ),
         )
+        table, truth = telemetry()
+        print_table(
+            ["Three planted segments, k=3", "Agreement with the truth"],
+            (
+                [f"`transform: {way}`", f"{adjusted_rand_score(truth, labels):.2f}"]
+                for way in ("none", "auto")
+                for labels in [client.cluster(table, 3, transform=way).labels]
+            ),
+        )
         blobs = make_blobs(10_000, 2, centers=50, center_box=(-150, 150), random_state=0)[0]
         cases = {
             "Digits": (load_digits().data, 10),
@@ -142,7 +257,13 @@ def quality() -> None:
 
 
 if __name__ == "__main__":
-    parts = {"memory": memory, "csv": lambda: memory(".csv"), "quality": quality}
+    parts = {
+        "command": command,
+        "stages": stages,
+        "memory": memory,
+        "csv": lambda: memory(".csv"),
+        "quality": quality,
+    }
     print(machine(), end="\n\n")
-    for part in sys.argv[1:] or ["memory", "quality"]:
+    for part in sys.argv[1:] or ["command", "stages", "memory", "quality"]:
         parts[part]()

@@ -1,10 +1,12 @@
-"""The K-means kernel beside scikit-learn and faiss, and how it scales with threads and rows.
+"""The K-means kernel beside scikit-learn, Intel's build of it and faiss, and how it scales.
 
     python -m benchmarks.kmeans [peers] [threads] [rows]
 
 Every timing is a whole call of up to twenty iterations from the same rows as centres.
 """
 
+import functools
+import importlib.util
 import itertools
 import statistics
 import sys
@@ -42,10 +44,16 @@ def ours(x: np.ndarray, start: np.ndarray) -> Clustering:
     return kmeans(x, len(start), init=start, max_iterations=ITERATIONS, tolerance=0)
 
 
-def with_scikit_learn(x: np.ndarray, start: np.ndarray) -> np.ndarray:
+def with_scikit_learn(x: np.ndarray, start: np.ndarray, peer: Callable = KMeans) -> np.ndarray:
     return (
-        KMeans(len(start), init=start, n_init=1, max_iter=ITERATIONS, tol=0).fit(x).cluster_centers_
+        peer(len(start), init=start, n_init=1, max_iter=ITERATIONS, tol=0).fit(x).cluster_centers_
     )
+
+
+def with_intelex(x: np.ndarray, start: np.ndarray) -> np.ndarray:
+    from sklearnex.cluster import KMeans
+
+    return with_scikit_learn(x, start, functools.partial(KMeans, n_jobs=thread_count()))
 
 
 def with_faiss(x: np.ndarray, start: np.ndarray) -> np.ndarray:
@@ -54,14 +62,21 @@ def with_faiss(x: np.ndarray, start: np.ndarray) -> np.ndarray:
     return peer.centroids
 
 
+PEERS = {"scikit-learn": with_scikit_learn, "faiss": with_faiss}
+if importlib.util.find_spec("sklearnex"):  # it is built for x86 alone
+    PEERS["scikit-learn-intelex"] = with_intelex
+
+
 def against_peers(x: np.ndarray, start: np.ndarray) -> tuple[list[float], float]:
-    """The best seconds of ours, scikit-learn and faiss, and our inertia over scikit-learn's."""
-    runs = [lambda x, start: ours(x, start).centers, with_scikit_learn, with_faiss]
-    times, centers = [np.inf] * 3, {}
+    """The best seconds of ours and of each peer, and our inertia over scikit-learn's."""
+    runs = [lambda x, start: ours(x, start).centers, *PEERS.values()]
+    times, centers = [np.inf] * len(runs), {}
+    for run in runs:  # a first call loads libraries
+        run(x[: 40 * len(start)], start)
     for _ in range(ROUNDS):
         for i, run in enumerate(runs):
             if i and np.isfinite(times[i]) and times[i] > 2 * min(times[1:]):
-                continue  # a peer that far behind the other is not timed again
+                continue  # a peer that far behind another is not timed again
             started = time.perf_counter()
             centers[i] = run(x, start)
             times[i] = min(times[i], time.perf_counter() - started)
@@ -77,11 +92,12 @@ def peer_rows(kind: str, sizes: list[tuple[int, int, int]]) -> Iterator[Row]:
         ratios.append(min(times[1:]) / times[0])
         shown = [f"{1e3 * seconds:.0f}" for seconds in times]
         yield [kind, name_of(size), *shown, f"{ratios[-1]:.1f}×", f"{inertia:.5f}"]
-    yield [kind, "geometric mean", "", "", "", f"{statistics.geometric_mean(ratios):.1f}×", ""]
+    mean = statistics.geometric_mean(ratios)
+    yield [kind, "geometric mean", "", *[""] * len(PEERS), f"{mean:.1f}×", ""]
 
 
 def peers() -> None:
-    header = ["Data", "Size", "asktell, ms", "scikit-learn", "faiss", "Speed-up", "Inertia ratio"]
+    header = ["Data", "Size", "asktell, ms", *PEERS, "Speed-up", "Inertia ratio"]
     tables = (peer_rows(kind, sizes) for kind in KINDS for sizes in (SIZES, ODD_SIZES))
     print_table(header, itertools.chain.from_iterable(tables))
 

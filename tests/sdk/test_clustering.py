@@ -1,6 +1,8 @@
 import io
 import json
 import re
+import sqlite3
+import subprocess
 
 import numpy as np
 import pandas as pd
@@ -12,6 +14,7 @@ from asktell_kernels._device import gpu_problem
 from testbed.servers import unique
 from tests.support.clustering import MEASUREMENTS, PENGUINS
 from tests.support.sdk import ASKTELL, finished
+from tests.support.tables import workbook
 
 ROWS = [[0, 1.5], [1, 2.5], [0, 2], [90, 70], [None, 3]]
 FRAME = pd.DataFrame(ROWS, columns=["a", "b"])
@@ -83,6 +86,27 @@ def test_the_command_needs_no_server_and_leaves_only_the_labels(tmp_path):
     assert re.search(r"\nbill_depth_mm( +1[4-9]\.[0-9]{2}){3} +17\.15", run.stdout)
     assert "Dropped 2" in run.stderr
     assert [path.name for path in tmp_path.iterdir()] == ["out.csv"]
+
+
+@pytest.mark.slow
+def test_the_labels_never_replace_a_database(tmp_path):
+    sqlite3.connect(tmp_path / "some.db").executescript("create table kept (x)").connection.close()
+    before = (tmp_path / "some.db").read_bytes()
+    run = finished([*ASKTELL, "cluster", str(PENGUINS), "--labels", "some.db"], tmp_path)
+    assert (run.returncode, (tmp_path / "some.db").read_bytes()) == (1, before)
+    assert "is a database" in run.stderr
+
+
+@pytest.mark.slow
+def test_the_command_gives_a_piped_workbook_the_result_that_a_server_gives(client):
+    rows = [["who", "spend"], *([f"p{i}", 1.2**i] for i in range(60))]
+    book = workbook(notes=[["read me"]], players=rows)
+    command = [*ASKTELL, "cluster", "-", "--json"]
+    refused = subprocess.run(command, input=book, capture_output=True)
+    assert b"set --sheet to one" in refused.stderr
+    run = subprocess.run([*command, "--sheet", "players"], input=book, capture_output=True)
+    served = client.cluster(book, sheet="players")
+    assert json.loads(run.stdout) == served.result | {"labels": served.labels}
 
 
 def test_the_report_keeps_the_files_units_and_places_each_phase(client, capsys):

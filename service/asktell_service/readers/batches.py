@@ -47,7 +47,8 @@ class Piece(NamedTuple):
 
 
 def rows_per_batch(width: int, cells: int = BATCH_CELLS) -> int:
-    return max(64, cells // max(width, 4))
+    """Never a power of two: columns so far apart would compete for the same lines of cache."""
+    return max(64, cells // max(width, 4)) | 8
 
 
 def check_size(size: int, limit: int) -> None:

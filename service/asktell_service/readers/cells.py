@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 
 from asktell_service.errors import Invalid, quote
 from asktell_service.readers.options import Decimal, Unit
+from asktell_service.readers.scans import matching
 
 # Compared in lower case. The second set may be a category in a column of text ("none").
 MISSING_TEXT = frozenset({"", "na", "n/a", "#n/a", "<na>", "nan", "null", "\\n"})
@@ -46,6 +47,7 @@ _ORNAMENTS = {
     "point": f"[,{_SPACES}{_CURRENCIES}%'’]",
     "comma": f"[.{_SPACES}{_CURRENCIES}%'’]",
 }
+_INITIALS = "0123456789+-$.,(i"  # of a number, in ASCII
 _OWED = "^(?:[(](.*)[)]|(.*)-)$"  # negative numbers as accounts write them: (12) and 12-
 _CLOCK_PARTS = "^(?:(?:(?P<hours>[0-9]+):)?(?P<minutes>[0-9]+):)?(?P<rest>.*)$"
 _POWERS = {"[kK]": "e3", "[mM]": "e6", "bn|[bB]": "e9"}
@@ -117,12 +119,18 @@ def find_unit(numbers: pa.Array) -> Unit | None:
 
 def are_numbers(cells: pa.Array, decimal: Decimal | None = None) -> pa.Array:
     pattern = _PATTERNS[decimal] if decimal else _EITHER.pattern
-    return pc.match_substring_regex(cells, pattern).fill_null(False)
+    return matching(cells, _INITIALS, lambda some: pc.match_substring_regex(some, pattern))
+
+
+def are_words(cells: pa.Array, words: Collection[str]) -> pa.Array:
+    """Which cells are one of these lower-case words, in any case."""
+    known, initials = pa.array(list(words), pa.string()), "".join(word[:1] for word in words)
+    return matching(cells, initials, lambda some: pc.is_in(pc.utf8_lower(some), known))
 
 
 def without(cells: pa.Array, missing: Collection[str]) -> pa.Array:
     """The cells, with null for each of the lower-case words in `missing`."""
-    absent = pc.is_in(pc.utf8_lower(cells), pa.array(list(missing), pa.string()))
+    absent = are_words(cells, missing)
     return pc.if_else(absent, None, cells) if absent.true_count else cells
 
 

@@ -90,25 +90,28 @@ class DelimitedFile:
         """Arrow's fast parser, for text in which every line is one row of the right width."""
         delimiter = self._layout.delimiter
         last_line = piece[piece.rfind("\n", 0, -1) + 1 :]
-        if delimiter == NO_DELIMITER or "```" in piece or not _is_closed(last_line, delimiter):
+        if delimiter == NO_DELIMITER or _has(piece, "```") or not _is_closed(last_line, delimiter):
             return None
         if delimiter == " ":
             if piece.startswith(" ") or any(gap in piece for gap in ("  ", " \n", "\n ")):
                 return None
-        elif ' "' in piece and re.search(f'(^|[\n{delimiter}]) +"', piece):
+        elif _has(piece, ' "') and re.search(f'(^|[\n{delimiter}]) +"', piece):
             return None
+        raw = piece.encode()
         try:
             table = pa.csv.read_csv(
-                pa.py_buffer(piece.encode()),
+                pa.py_buffer(raw),
                 pa.csv.ReadOptions(column_names=self.names, use_threads=False, block_size=2**25),
                 pa.csv.ParseOptions(delimiter=delimiter),
-                pa.csv.ConvertOptions(column_types=dict.fromkeys(self.names, pa.string())),
+                pa.csv.ConvertOptions(
+                    column_types=dict.fromkeys(self.names, pa.string()), check_utf8=False
+                ),
             )
         except pa.ArrowInvalid:
             return None
-        if len(table) != piece.count("\n"):
+        if len(table) != np.count_nonzero(np.frombuffer(raw, np.uint8) == ord("\n")):
             return None
-        columns = [column.combine_chunks() for column in table.columns]
+        columns = [c.chunk(0) if c.num_chunks == 1 else c.combine_chunks() for c in table.columns]
         padded = not piece.isascii() or any(gap in piece for gap in " \t\v\f")
         return self._trimmed(columns) if padded else dict(zip(self.names, columns, strict=True))
 
@@ -182,6 +185,11 @@ class _Lines:
         self.next_number += 1
         self._taken.append(self._waiting.pop().strip(self._padding) + "\n")
         return self._taken[-1]
+
+
+def _has(text: str, part: str) -> bool:
+    """Python finds one character many times as fast as several."""
+    return part[-1] in text and part in text
 
 
 def _is_closed(line: str, delimiter: str) -> bool:

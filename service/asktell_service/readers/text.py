@@ -2,6 +2,7 @@
 
 import codecs
 import io
+import itertools
 import re
 from collections.abc import Iterator
 from typing import IO
@@ -58,21 +59,22 @@ class Text:
                     "the option encoding, or save the table as CSV in UTF-8"
                 ) from None
             for debris in _DEBRIS:
-                text = text.replace(debris, "")
+                text = text.replace(debris, "") if debris in text else text
             yield text
             if not block:
                 return
 
     def lines(self) -> Iterator[str]:
         """As `pieces`, each ending with a newline."""
-        rest, lines = "", 0
-        for text in self.pieces():
+        rest = ""
+        for count, text in enumerate(self.pieces(), 1):
             whole, newline, rest = (rest + text).rpartition("\n")
             if newline:
-                lines += whole.count("\n") + 1
                 yield whole + newline
             if len(rest) > LONGEST_LINE:
-                raise TooLarge(f"line {lines + 1} is longer than {LONGEST_LINE:,} characters")
+                read = itertools.islice(self.pieces(), count)
+                line = 1 + sum(piece.count("\n") for piece in read)
+                raise TooLarge(f"line {line} is longer than {LONGEST_LINE:,} characters")
         if rest:
             yield rest + "\n"
 

@@ -14,6 +14,7 @@ import pyarrow.compute as pc
 from asktell_service.errors import quote
 from asktell_service.readers import cells
 from asktell_service.readers.blocks import Block
+from asktell_service.readers.scans import holds_any
 
 _SUM = "(sub|grand )?totals?|sum|summe|gesamt"
 _SAYS_SUM = rf"(?i)\b({_SUM})\b"
@@ -52,7 +53,7 @@ class Totals:
         numbers, says_sum = {}, np.zeros(count, bool)
         for name, column in block.columns.items():
             values = block.numbers[name]
-            if values.null_count:
+            if values.null_count and holds_any(column, (b"total", b"sum", b"gesamt")):
                 words = pc.match_substring_regex(column, _SAYS_SUM)
                 says_sum |= words.to_numpy(zero_copy_only=False)
             if values.null_count < count:
@@ -88,14 +89,17 @@ class Totals:
             others = values if counted.all() else np.where(counted, values, 0)
             own, largest = values[rows], max(largest, np.abs(others).max())
             with np.errstate(over="ignore", invalid="ignore"):
-                running = total + (np.cumsum(others) if len(rows) else others.sum(keepdims=True))
+                if not len(rows):
+                    self._sums[name] = total + others.sum(), at_suspect, largest
+                    continue
+                running = total + np.cumsum(others)
                 above = running[rows]
                 since = np.diff(above, prepend=at_suspect)
                 error = np.minimum(np.abs(own - above), np.abs(own - since))
                 stands_out = says_sum[rows] | (np.abs(own) / 2 > largest)
                 sums += stands_out & (error < _ROUNDING * np.abs(own))
             filled += np.isfinite(own) & (own != 0)
-            self._sums[name] = running[-1], above[-1] if len(rows) else at_suspect, largest
+            self._sums[name] = running[-1], above[-1], largest
         found = np.zeros(len(suspects), bool)
         enough = says_sum[rows] | (self._rows + rows >= _FEWEST_ADDED)
         found[rows] = enough & (sums > 0) & (2 * sums >= filled)

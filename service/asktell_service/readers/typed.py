@@ -109,9 +109,10 @@ class ColumnTypes:
         tally.has_regions |= pc.match_substring_regex(european, "^EU[A-Z]{0,2}$").true_count > 0
         missing = cells.MISSING_TEXT - {"na"} if tally.has_regions else cells.MISSING_TEXT
         column = cells.without(column, missing | self._missing)
-        lower = pc.ascii_lower(column)
-        booleans = pc.is_in(lower, pa.array(["true", "false"]))
-        return pc.if_else(booleans, lower, column) if booleans.true_count else column
+        booleans = cells.are_words(column, ("true", "false"))
+        if booleans.true_count:
+            return pc.if_else(booleans, pc.ascii_lower(column), column)
+        return column
 
 
 def _has_codes(column: pa.Array) -> bool:
@@ -127,5 +128,8 @@ def _compact(values: pa.Array, written: pa.Array) -> pa.Array:
         long = pc.and_(pc.greater_equal(lengths, 16), pc.less_equal(lengths, 30))
         if padded.true_count or long.true_count:  # digits that a float would change
             return written
-    single = values.cast(pa.float32())
-    return single if single.cast(pa.float64()).equals(values) else values
+    for part in (values[:16], values):
+        single = part.cast(pa.float32())
+        if not single.cast(pa.float64()).equals(part):
+            return values
+    return single

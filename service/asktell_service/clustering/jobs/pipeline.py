@@ -84,7 +84,7 @@ def _result(
     selection: Selection,
     units: dict[str, Unit],
 ) -> Result:
-    found, sizes, typical = fitted.found, fitted.sizes, labelling.typical.members
+    found, sizes, typical = fitted.found, fitted.sizes, labelling.typical.members()
     centers = features.to_user_units(found.centers)
     deviations = features.deviations(found.centers)
     return Result(

@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 
 from asktell_service.readers.export import FORMULA, safe_cell
 from asktell_service.readers.parallel import in_parallel
+from asktell_service.readers.scans import holds_any, matching
 
 
 def label_file(chunks: Iterable[pa.RecordBatch], id_column: str | None) -> Iterator[bytes]:
@@ -38,16 +39,16 @@ def _lines(chunk: pa.RecordBatch) -> bytes:
 
 def _quoted(words: pa.Array) -> pa.Array:
     """Arrow's writer would quote every id, and some programs then take numbers for text."""
-    needy = pc.match_substring_regex(words, r'[",;\t\r\n]')
-    if not needy.true_count:
+    if not holds_any(words, (b'"', b",", b";", b"\t", b"\r", b"\n")):
         return words
     quoted = pc.binary_join_element_wise('"', pc.replace_substring(words, '"', '""'), '"', "")
-    return pc.if_else(needy, quoted, words)
+    return pc.if_else(pc.match_substring_regex(words, r'[",;\t\r\n]'), quoted, words)
 
 
 def _safe_cells(words: pa.Array) -> pa.Array:
     """`safe_cell` for a whole column, except that negative numbers stay numbers."""
-    if not pc.match_substring_regex(words, FORMULA).true_count:
+    risky = matching(words, "'\t\r\n =+-@", lambda some: pc.match_substring_regex(some, FORMULA))
+    if not risky.true_count:
         return words
     guarded = pc.replace_substring_regex(words, FORMULA, r"'\1", max_replacements=1)
     return pc.if_else(pc.match_substring_regex(words, r"^-[0-9]+(\.[0-9]+)?$"), words, guarded)

@@ -1,5 +1,7 @@
 """What sets each cluster apart, and its most typical rows."""
 
+import itertools
+
 import numpy as np
 import pyarrow as pa
 
@@ -12,6 +14,7 @@ from asktell_service.readers.options import Unit
 TYPICAL_ROWS = 5
 _SHOWN_COLUMNS = 32
 _TRAITS = 5
+_CANDIDATE = np.dtype([("label", "i4"), ("distance", "f8"), ("row", "i8")])
 
 
 class TypicalRows:
@@ -21,7 +24,8 @@ class TypicalRows:
         shown = features.inputs[:_SHOWN_COLUMNS]
         self._kinds = {c.name: "number" if c.categories is None else "text" for c in shown}
         self._to_beat = np.full(k, np.inf)
-        self.members: list[list[Member]] = [[] for _ in range(k)]
+        self._nearest = np.zeros(0, _CANDIDATE)
+        self._taken: list[tuple[np.ndarray, pa.RecordBatch, pa.RecordBatch]] = []  # with their rows
 
     def add(self, batch: pa.RecordBatch, labelled: pa.RecordBatch, first_row: int) -> None:
         """`labelled` has the batch's labels, distances and ids; a dropped row's distance is NaN."""
@@ -29,24 +33,34 @@ class TypicalRows:
         near = np.flatnonzero(distances < self._to_beat[labels])
         if not len(near):
             return
-        near = near[np.lexsort((distances[near], labels[near]))]
-        rank = np.arange(len(near)) - np.searchsorted(labels[near], labels[near])
-        near = near[rank < TYPICAL_ROWS]
-        values = row_values(batch.take(near), self._kinds)
-        for row, found, cells in zip(near, labelled.take(near).to_pylist(), values, strict=True):
-            members = self.members[found["label"]]
-            members.append(
-                Member(
-                    row=first_row + row,
-                    id=found.get("id"),
-                    distance=found["distance"],
-                    values=cells,
+        new = np.rec.fromarrays([labels[near], distances[near], first_row + near], dtype=_CANDIDATE)
+        both = np.concatenate([self._nearest, new])
+        both = both[np.lexsort((both["distance"], both["label"]))]
+        rank = np.arange(len(both)) - np.searchsorted(both["label"], both["label"])
+        self._nearest, last = both[rank < TYPICAL_ROWS], both[rank == TYPICAL_ROWS - 1]
+        self._to_beat[last["label"]] = last["distance"]
+        rows = self._nearest["row"][self._nearest["row"] >= first_row]
+        # A batch of JSON rows may lack all of them, and with no column it would lose its length.
+        shown = batch.select([name for name in batch.schema.names if name in self._kinds] or [0])
+        self._taken.append((rows, shown.take(rows - first_row), labelled.take(rows - first_row)))
+
+    def members(self) -> list[list[Member]]:
+        """By cluster, the nearest first. Rows become Python objects only here, and all at once."""
+        found: dict[int, Member] = {}
+        for _, alike in itertools.groupby(self._taken, lambda taken: taken[1].schema):
+            numbers, shown, labelled = zip(*alike, strict=True)
+            rows = np.concatenate(numbers)
+            kept = np.isin(rows, self._nearest["row"])
+            values = row_values(pa.concat_batches(shown).filter(kept), self._kinds)
+            places = pa.concat_batches(labelled).filter(kept).to_pylist()
+            for row, place, cells in zip(rows[kept].tolist(), places, values, strict=True):
+                found[row] = Member(
+                    row=row, id=place.get("id"), distance=place["distance"], values=cells
                 )
-            )
-            members.sort(key=lambda member: member.distance)
-            del members[TYPICAL_ROWS:]
-            if len(members) == TYPICAL_ROWS:
-                self._to_beat[found["label"]] = members[-1].distance
+        members: list[list[Member]] = [[] for _ in self._to_beat]
+        for label, _, row in self._nearest.tolist():
+            members[label].append(found[row])
+        return members
 
 
 def profiles(
