@@ -101,8 +101,10 @@ class GaussianProcess:
         if not len(x):
             return self
         known = self._prior.with_known(x)[0] @ self._inverse_root.T @ self._inverse_root
-        nuggets = np.full(len(x), math.exp(self.settings[-1]))
-        corner = kernels.invert_lower(_cholesky(self.covariance(x, x), nuggets))
+        # Beside known inputs the posterior is all rounding errors, which may be negative.
+        values, vectors = np.linalg.eigh(self.covariance(x, x))
+        floor = math.exp(self.settings[-1]) + 1e-10 * self._prior.variances(x)[0].max()
+        corner = (vectors / np.sqrt(np.abs(values) + floor)).T
         grown, n = copy.copy(self), len(self._inverse_root)
         grown._inverse_root = np.zeros((n + len(x), n + len(x)))
         grown._inverse_root[:n, :n] = self._inverse_root

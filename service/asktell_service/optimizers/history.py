@@ -38,7 +38,7 @@ class History(Generic[Part]):
         block, filled = divmod(end, _BLOCK)
         end += len(rows[0])
         if filled:
-            rows = self._join([state.get(self._kind, block), rows])
+            rows = self.join([state.get(self._kind, block), rows])
         for index, row in enumerate(range(0, len(rows[0]), _BLOCK), block):
             state.put(self._select(rows, slice(row, row + _BLOCK)), index)
         while end - first - _BLOCK >= self._capacity:
@@ -49,7 +49,7 @@ class History(Generic[Part]):
     def read(self, state: State) -> Part | None:
         """All rows, oldest first; None if there are none."""
         blocks = [state.get(self._kind, index) for index in self._blocks(state)]
-        return self._join(blocks) if blocks else None
+        return self.join(blocks) if blocks else None
 
     def clear(self, state: State) -> None:
         for index in self._blocks(state):
@@ -66,7 +66,7 @@ class History(Generic[Part]):
     def _select(self, rows: Part, which: slice) -> Part:
         return self._kind(*(column[which].copy() for column in rows))
 
-    def _join(self, blocks: list[Part]) -> Part:
+    def join(self, blocks: list[Part]) -> Part:
         return self._kind(*map(_stack, zip(*blocks, strict=True)))
 
 

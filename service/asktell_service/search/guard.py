@@ -53,8 +53,12 @@ class Guard:
         self.first.start(state)
 
     def ask(self, state: State, count: int, pending: Pending, budget: Budget) -> Batch:
-        batch = self._current(state).ask(state, count, pending, budget)
-        if not np.isfinite(batch.points).all():
+        try:
+            batch = self._current(state).ask(state, count, pending, budget)
+            sound = np.isfinite(batch.points).all()
+        except _BREAKDOWNS:
+            sound = False
+        if not sound:
             self._replace(state)
             batch = self._current(state).ask(state, count, pending, budget)
         if state.get(_Replaced).number:

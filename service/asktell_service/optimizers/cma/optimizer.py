@@ -11,11 +11,12 @@ from asktell_service.optimizers.cma.archive import Archive
 from asktell_service.optimizers.cma.distribution import Distribution
 from asktell_service.optimizers.cma.gaussian import Gaussian, Roots
 from asktell_service.optimizers.cma.noise import Champion, Smoother, Stage
-from asktell_service.optimizers.cma.options import LARGEST_POPULATION, Options, default_population
+from asktell_service.optimizers.cma.options import LARGEST_POPULATION, Options
 from asktell_service.optimizers.cma.pool import Arrivals, Pool
 from asktell_service.optimizers.cma.ranking import Rivals, Selection
 from asktell_service.optimizers.cma.restarts import Run
 from asktell_service.optimizers.cma.surrogate import Candidates, Model, Screening, Surrogate
+from asktell_service.optimizers.options import default_population
 from asktell_service.optimizers.protocol import (
     TAG_WIDTH,
     Batch,
@@ -67,8 +68,20 @@ class Cma:
         self._most = max(self._least, min(LARGEST_POPULATION, room))
 
     def start(self, state: State) -> None:
+        self.take_over(state, Belief(self._domain.start, np.ones(self._domain.size)), 0)
+
+    def take_over(
+        self,
+        state: State,
+        belief: Belief,
+        generation: int,
+        known: tuple[Floats, Scores] | None = None,
+    ) -> None:
+        """Start where another search stands, with the points and scores that it knows."""
         state.put(Counters(0, self._problem.workers or 0))
-        self._begin_run(state, Run(), Belief(self._domain.start, np.ones(self._domain.size)))
+        self._begin_run(state, Run(generation, generation), belief)
+        if known:
+            self.learn(state, *known)
         self._open(state, self._problem.workers or 0)
 
     def ask(self, state: State, count: int, pending: Pending, budget: Budget) -> Batch:

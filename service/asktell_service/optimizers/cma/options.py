@@ -1,6 +1,5 @@
 """What a user may set, and what is chosen for them."""
 
-import math
 from typing import Annotated, Literal
 
 from pydantic import Field
@@ -33,11 +32,10 @@ class Options(Model):
 
 def resolve(options: Options, domain: Domain, problem: Problem) -> Options:
     ordered = int((domain.categories == 0).sum())
-    inputs = ordered + int(domain.categories.sum())
-    if options.surrogate and inputs > _SURROGATE_LIMIT:
+    if options.surrogate and not fits_a_surrogate(domain):
         raise Invalid(
             f"options.surrogate takes at most {_SURROGATE_LIMIT} numbers and choice values, "
-            f"and this space has {inputs}"
+            f"and this space has {_inputs(domain)}"
         )
     if options.surrogate and problem.shared_seeds:
         raise Invalid("options.surrogate cannot be used with shared_seeds: it compares all values")
@@ -46,7 +44,7 @@ def resolve(options: Options, domain: Domain, problem: Problem) -> Options:
         covariance = "full" if ordered <= _FULL_UP_TO else "diagonal"
     surrogate = options.surrogate
     if surrogate is None:
-        small = 0 < ordered <= _SURROGATE_UP_TO and inputs <= _SURROGATE_LIMIT
+        small = 0 < ordered <= _SURROGATE_UP_TO and fits_a_surrogate(domain)
         surrogate = small and not (problem.noisy or problem.shared_seeds)
     return Options(
         population=options.population,
@@ -56,5 +54,10 @@ def resolve(options: Options, domain: Domain, problem: Problem) -> Options:
     )
 
 
-def default_population(size: int) -> int:
-    return max(6, 4 + int(3 * math.log(max(size, 1))))
+def fits_a_surrogate(domain: Domain) -> bool:
+    return _inputs(domain) <= _SURROGATE_LIMIT
+
+
+def _inputs(domain: Domain) -> int:
+    """One for each number, and one for each value of each choice."""
+    return int(domain.categories.clip(1).sum())

@@ -1,0 +1,56 @@
+"""Which method a session gets. The choice is stored among its options, so it never changes."""
+
+from collections.abc import Callable
+
+from pydantic import ConfigDict, Field
+
+from asktell_service.errors import Invalid
+from asktell_service.optimizers import cma
+from asktell_service.optimizers.auto.handover import Handover
+from asktell_service.optimizers.cma.options import fits_a_surrogate
+from asktell_service.optimizers.protocol import Domain, Optimizer, Problem
+
+_MODELLED_UP_TO = 40  # coordinates
+
+# Each is built from the options that its CMA-ES, if it has one, is to run with.
+METHODS: dict[str, Callable[[cma.Options, Domain, Problem], Optimizer]] = {
+    "cma": cma.Cma,
+    "gp_then_cma": Handover,
+}
+
+
+def choose_method(domain: Domain, problem: Problem) -> str:
+    """The first line that applies decides."""
+    if domain.size > _MODELLED_UP_TO or not fits_a_surrogate(domain):
+        return "cma"
+    if problem.shared_seeds:  # only results of one generation can be compared
+        return "cma"
+    return "gp_then_cma"
+
+
+class Options(cma.Options):
+    model_config = ConfigDict(title="AutoOptions")
+
+    surrogate: bool | None = Field(
+        None, description="With false, no model is used: the search is plain CMA-ES."
+    )
+    method: str | None = Field(None, description="What the server chose. Leave it out.")
+
+
+def resolve(options: Options, domain: Domain, problem: Problem) -> Options:
+    method = "cma" if options.surrogate is False else choose_method(domain, problem)
+    if options.method not in (None, method):
+        raise Invalid(f"options.method is chosen by the server, here {method!r}: leave it out")
+    if method == "cma":
+        return Options(**cma.resolve(options, domain, problem).model_dump(), method=method)
+    plain = cma.resolve(options.model_copy(update={"surrogate": False}), domain, problem)
+    return Options(**plain.model_dump() | {"surrogate": True}, method=method)
+
+
+def build(options: Options, domain: Domain, problem: Problem) -> Optimizer:
+    assert options.method
+    if options.method != "cma":
+        exact = not (problem.noisy or problem.shared_seeds)
+        surrogate = exact and fits_a_surrogate(domain) and not domain.categories.all()
+        options = options.model_copy(update={"surrogate": surrogate})
+    return METHODS[str(options.method)](options, domain, problem)

@@ -1,0 +1,91 @@
+"""Where a step may go, and the results that its model is fitted to.
+
+A wide step models all results and may go anywhere near the better half. A near step models the
+neighbours of the best result, whose fine differences the others would drown, and stays in a trust
+region. That reaches as far as the nearest few results, so it shrinks as misses gather around the
+best, and grows after a long step that succeeds.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from asktell_service.models.inputs import Inputs
+from asktell_service.optimizers.gp.fitting import Fit
+from asktell_service.optimizers.gp.memory import Sample, thin
+from asktell_service.optimizers.gp.model import Model
+from asktell_service.optimizers.protocol import Belief, Floats
+
+_MOST_ROWS, _MOST_NOISY_ROWS = 160, 400  # a fit's time grows with their cube
+_WIDE_REACH = 2.0  # first spreads
+_NEIGHBOURS, _NEIGHBOURS_A_DIMENSION = 10, 7
+_NEAR_REACH = 1.5
+_NARROWEST, _WIDEST = 1e-4, 30.0  # a belief's variances along its axes, over their median
+_BELIEF_SPREAD = 0.5  # of the region's reach
+_DOUBT = 0.3  # about the best value of a choice
+
+
+class Region(NamedTuple):
+    """A box of inputs, and the model that holds there."""
+
+    model: Model
+    low: Floats
+    high: Floats
+
+
+def wide(sample: Sample, inputs: Inputs, noisy: bool, last: Fit | None, spread: Floats) -> Region:
+    """`spread` is that of the first trials, in coordinates."""
+    ranking = sample.ranking()
+    rows = thin(ranking, _MOST_NOISY_ROWS if noisy else _MOST_ROWS)
+    model = Model(sample.rows(rows), inputs.unordered, noisy, last)
+    better = np.vstack([sample.x[ranking[: max(2, len(ranking) // 2)]], model.centre])
+    low, high = better.min(axis=0), better.max(axis=0)
+    reach = np.maximum(_WIDE_REACH * spread / inputs.units, (high - low) / 2)
+    return Region(model, np.maximum(low - reach, inputs.low), np.minimum(high + reach, inputs.high))
+
+
+def near(sample: Sample, inputs: Inputs, last: Fit) -> Region:
+    size, best = inputs.units.size, sample.ranking()[0]
+    distances = _distances(sample.x, sample.x[best], last.lengths, inputs)
+    distances[best] = -1
+    count = min(_MOST_ROWS, _NEIGHBOURS + _NEIGHBOURS_A_DIMENSION * size)
+    neighbours = sample.rows(np.sort(distances.argsort(kind="stable")[:count]))
+    model = Model(neighbours, inputs.unordered, False, last)
+    distances = np.sort(_distances(sample.x, model.centre, model.fit.lengths, inputs))
+    distances = distances[distances > 0]
+    radius = distances[min(size + 1, (distances.size - 1) // 2)] if distances.size else 1.0
+    reach = _NEAR_REACH * radius / math.sqrt(size) * model.fit.lengths
+    reach = np.minimum(reach, np.maximum(0.5, np.ptp(neighbours.x, axis=0)))
+    low, high = model.centre - reach, model.centre + reach
+    return Region(model, np.maximum(low, inputs.low), np.minimum(high, inputs.high))
+
+
+def contours(region: Region, inputs: Inputs) -> Belief:
+    """A normal distribution as large as a near region, in the shape of its model's contours."""
+    model, ordered = region.model, ~inputs.unordered
+    reach = np.maximum(region.high - model.centre, model.centre - region.low) * ordered
+    spread, correlation = np.full(reach.size, _DOUBT), np.eye(reach.size)
+    if ordered.any():
+        block = np.ix_(ordered, ordered)
+        curvatures, axes = np.linalg.eigh(model.curvature(reach / 2)[block])
+        curvatures = np.maximum(np.abs(curvatures), 1e-8 * np.abs(curvatures).max() or 1.0)
+        covariance = (
+            axes * np.clip(np.median(curvatures) / curvatures, _NARROWEST, _WIDEST) @ axes.T
+        )
+        deviations = np.sqrt(covariance.diagonal())
+        correlation[block] = covariance / np.outer(deviations, deviations)
+        spread[ordered] = _BELIEF_SPREAD * (reach * inputs.units)[ordered] * deviations
+    return Belief(inputs.points(model.centre[None])[0], spread.clip(1e-10, 1), correlation)
+
+
+def surroundings(sample: Sample, inputs: Inputs, centre: Floats) -> Belief:
+    """For noisy results: as wide as the better half of them lie around the input `centre`."""
+    better = sample.x[sample.ranking()[: len(sample.x) // 2 + 1]]
+    spread = np.sqrt(np.square(better - centre).mean(axis=0)) * inputs.units
+    spread[inputs.unordered] = _DOUBT
+    return Belief(inputs.points(centre[None])[0], spread.clip(1e-10, 1))
+
+
+def _distances(x: Floats, centre: Floats, lengths: Floats, inputs: Inputs) -> Floats:
+    return np.linalg.norm(np.where(inputs.unordered, x != centre, x - centre) / lengths, axis=1)
