@@ -170,9 +170,8 @@ class Driver:
         if outcome.constraints is not None:
             outcome = outcome._replace(violation=sum(max(c, 0.0) for c in outcome.constraints))
         if outcome.metrics is not None:
-            outcome = outcome._replace(
-                loss=self.setup.objective.value(outcome.loss, outcome.metrics)
-            )
+            objective = self.setup.objective.scaled(self.state, outcome.metrics)
+            outcome = outcome._replace(loss=objective.value(outcome.loss, outcome.metrics))
         return outcome
 
     def _scores(self, outcomes):

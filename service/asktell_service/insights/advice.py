@@ -26,7 +26,17 @@ _ERRORS_LISTED = 3
 
 
 class Advice(BaseModel):
-    kind: Literal["failures", "silent_workers", "noise", "at_bound", "converged", "improving"]
+    kind: Literal[
+        "failures",
+        "silent_workers",
+        "noise",
+        "at_bound",
+        "converged",
+        "improving",
+        "conflict",
+        "too_noisy",
+        "no_effect",
+    ]
     level: Literal["warning", "info"] = "warning"
     text: str = Field(examples=["The best trials press against a limit: damage at its high…"])
 
@@ -60,7 +70,7 @@ def _silent_workers(session: Snapshot, workers: list[Worker]) -> Iterator[Advice
     if names and session.row.status != "finished":
         yield Advice(
             kind="silent_workers",
-            text=f"Gone silent in the middle of a trial: {_listed(names)}. Check for a crash or a "
+            text=f"Gone silent in the middle of a trial: {listed(names)}. Check for a crash or a "
             "hang. The search carries on, and a result that comes late is still kept.",
         )
 
@@ -94,7 +104,7 @@ def _at_bounds(sample: Sample) -> Iterator[Advice]:
     if pressed:
         yield Advice(
             kind="at_bound",
-            text=f"The best trials press against a limit: {_listed(pressed)}. Better values may "
+            text=f"The best trials press against a limit: {listed(pressed)}. Better values may "
             "lie beyond; if your game allows them, fork with a wider range.",
         )
 
@@ -137,6 +147,6 @@ def _convergence(session: Snapshot, sample: Sample) -> Iterator[Advice]:
         )
 
 
-def _listed(items: list[str]) -> str:
+def listed(items: list[str]) -> str:
     more = len(items) - _NAMES_LISTED
     return ", ".join(items[:_NAMES_LISTED]) + (f" and {more} more" if more > 0 else "")

@@ -6,8 +6,13 @@ from pydantic import BaseModel, Field
 
 from asktell_service.insights import fits
 from asktell_service.insights.advice import Advice, advise
+from asktell_service.insights.findings import Findings, findings
+from asktell_service.insights.model_advice import model_advice
 from asktell_service.insights.sample import Sample, read_sample
+from asktell_service.insights.survey import Survey, survey
 from asktell_service.insights.workers import Worker, workers
+from asktell_service.optimizers.ranges import Ranges
+from asktell_service.sessions.best import recommendation
 from asktell_service.sessions.snapshot import Snapshot
 
 
@@ -42,18 +47,33 @@ class Importance(BaseModel):
 class Insights(BaseModel):
     advice: list[Advice]
     importance: Importance | None = Field(description="Null until the results support a ranking.")
+    findings: Findings | None = Field(
+        description="Null while results are too few, and for a space too large to model."
+    )
     workers: list[Worker]
     sample: SampledResults
 
 
 def insights(session: Snapshot) -> Insights:
     sample, fleet = read_sample(session), workers(session).workers
+    surveyed = _survey(session, sample)
+    found = surveyed and findings(surveyed)
     return Insights(
-        advice=advise(session, sample, fleet),
+        advice=[*advise(session, sample, fleet), *model_advice(session, surveyed, found)],
+        findings=found,
         importance=_importance(sample),
         workers=fleet,
         sample=_sampled(sample),
     )
+
+
+def _survey(session: Snapshot, sample: Sample) -> Survey | None:
+    if (chosen := recommendation(session)) is None:
+        return None
+    objective = session.setup.objective
+    goals = objective.metrics[: len(objective.ranges)]
+    ranges = Ranges.of(objective.ranges, session.state)
+    return survey(session.setup.space, sample, goals, ranges, chosen.values)
 
 
 def _importance(sample: Sample) -> Importance | None:

@@ -3,8 +3,10 @@
 from typing import Any, NamedTuple
 
 import numpy as np
+import orjson
 
 from asktell_service.insights.progress import evenly_spaced
+from asktell_service.objectives.objective import constraint_table
 from asktell_service.optimizers.protocol import Floats
 from asktell_service.sessions.snapshot import Snapshot
 from asktell_service.space import Space
@@ -39,6 +41,8 @@ class Sample(NamedTuple):
     losses: Floats  # NaN for a failed trial
     feasible: np.ndarray
     whole: bool  # the series cover everything that varies
+    metrics: dict[str, Floats]  # NaN where a result lacks one
+    constraints: Floats  # (results, the longest list), padded with NaN
 
     def where(self, keep: Any) -> "Sample":
         """The results that a mask or a slice picks."""
@@ -48,6 +52,8 @@ class Sample(NamedTuple):
             values=self.values[rows],
             losses=self.losses[rows],
             feasible=self.feasible[rows],
+            metrics={name: column[rows] for name, column in self.metrics.items()},
+            constraints=self.constraints[rows],
         )
 
     def complete(self) -> "Sample":
@@ -74,7 +80,19 @@ def read_sample(session: Snapshot) -> Sample:
         [result.value for result in results], dtype=np.float64
     )
     feasible = np.array([result.violation == 0 for result in results], dtype=bool)
-    return Sample(results, series, values, losses, feasible, len(series) == space.size)
+    whole = len(series) == space.size
+    return Sample(results, series, values, losses, feasible, whole, *_measured(session, results))
+
+
+def _measured(session: Snapshot, results: list[Result]) -> tuple[dict[str, Floats], Floats]:
+    ids = [result.id for result in results]
+    stored = insights.measurements(session.connection, session.row.id, ids)
+    told = [orjson.loads(stored[each][0] or "{}") for each in ids]
+    metrics = {
+        name: np.array([each.get(name, np.nan) for each in told], np.float64)
+        for name in session.row.metric_names.split()
+    }
+    return metrics, constraint_table([stored[each][1] for each in ids])
 
 
 def _with_values(

@@ -2,13 +2,17 @@
 
 import math
 from collections.abc import Mapping
-from typing import Self
+from typing import NamedTuple, Self
 
+import numpy as np
 from pydantic import Field, model_validator
 
 from asktell_service.errors import Invalid
 from asktell_service.objectives.objective import Measurement, Objective
 from asktell_service.optimizers.protocol import Range
+from asktell_service.optimizers.ranges import Ranges, learn_scales
+from asktell_service.optimizers.state import State, part
+from asktell_service.records import SessionRow, Trial
 from asktell_service.schema import Model
 
 
@@ -18,6 +22,12 @@ class Goal(Model):
     low: float | None = Field(default=None, examples=[0.48])
     high: float | None = Field(default=None, examples=[0.52])
     weight: float = Field(default=1.0, gt=0)
+    scale: float | None = Field(
+        default=None,
+        gt=0,
+        description="The miss that counts as 1. Default: the range's width, else its end's size, "
+        "else that of the first metric other than 0.",
+    )
 
     @model_validator(mode="after")
     def _check_range(self) -> Self:
@@ -28,11 +38,24 @@ class Goal(Model):
         return self
 
     def miss(self, metric: float) -> float:
-        """The distance outside the range, in widths of it; a range with no width counts as 1."""
+        """The distance outside the range, in scales."""
         below = 0.0 if self.low is None else self.low - metric
         above = 0.0 if self.high is None else metric - self.high
-        width = 0.0 if self.low is None or self.high is None else self.high - self.low
-        return max(below, above, 0.0) / (width or 1.0)
+        return max(below, above, 0.0) / (self.known_scale() or 1.0)
+
+    def width(self) -> float:
+        return 0.0 if self.low is None or self.high is None else self.high - self.low
+
+    def known_scale(self) -> float:
+        """0 where the goal's only end is 0, which says nothing of its metric's unit."""
+        return self.scale or self.width() or abs(self.low or self.high or 0.0)
+
+
+@part("goals.margin")
+class _Margin(NamedTuple):
+    """Of the best trial, once one has met every goal."""
+
+    share: float
 
 
 class Goals(Objective):
@@ -47,9 +70,28 @@ class Goals(Objective):
                 -math.inf if goal.low is None else goal.low,
                 math.inf if goal.high is None else goal.high,
                 goal.weight,
+                goal.known_scale(),
             )
             for goal in goals.values()
         )
+
+    def scaled(self, state: State, metrics: Mapping[str, float] | None = None) -> "Goals":
+        if all(each.scale for each in self.ranges):
+            return self
+        if metrics is not None:
+            learn_scales(self.ranges, state, np.array([[metrics[name] for name in self.goals]]))
+        scales = Ranges.of(self.ranges, state).scale.tolist()
+        pairs = zip(self.goals.items(), scales, strict=True)
+        return Goals({name: goal.model_copy(update={"scale": s}) for (name, goal), s in pairs})
+
+    def keep(self, row: SessionRow, state: State, trial: Trial) -> None:
+        """Of the trials that meet every goal, the best is the one farthest inside the ranges."""
+        super().keep(row, state, trial)
+        if trial.value == 0 and not trial.violation:
+            share = Ranges.of(self.ranges, state).margin(self._goal_metrics([trial])[0])
+            if not state.has(_Margin) or share > state.get(_Margin).share:
+                state.put(_Margin(share))
+                row.best_trial = trial.id
 
     def check(self, measured: Measurement) -> None:
         if measured.value is not None and not measured.error:

@@ -48,6 +48,10 @@ class Objective:
         if not measured.model_fields_set & {"value", "error"}:
             raise Invalid("value is missing; only a session with goals takes metrics alone")
 
+    def scaled(self, state: State, metrics: Mapping[str, float] | None = None) -> "Objective":
+        """With the scales that it has taken from results, among them a new one's `metrics`."""
+        return self
+
     def value(self, told: float | None, metrics: Mapping[str, float]) -> float | None:
         """A trial's value. None, or one that is not finite, fails it."""
         return told
@@ -65,18 +69,17 @@ class Objective:
 
     def scores(self, results: Sequence[Trial]) -> Scores:
         violations = np.array([trial.violation or 0.0 for trial in results])
-        return Scores(
-            self.losses(results), violations, _constraints(results), self._goal_metrics(results)
-        )
+        constraints = constraint_table([trial.constraints for trial in results])
+        return Scores(self.losses(results), violations, constraints, self._goal_metrics(results))
 
-    def judged_anew(self, trial: Trial) -> Trial | None:
+    def judged_anew(self, state: State, trial: Trial) -> Trial | None:
         """Another session's result by this measure; None if it lacks a metric for that."""
         if trial.value is None:
             return trial
         metrics = orjson.loads(trial.metrics or "{}")
         if not metrics.keys() >= {*self.metrics}:
             return None
-        value = self.value(trial.value, metrics)
+        value = self.scaled(state, metrics).value(trial.value, metrics)
         if value is None or not math.isfinite(value):
             return replace(trial, status="failed", value=None, loss=None)
         return replace(trial, value=value, loss=self.sign * value)
@@ -93,10 +96,11 @@ class Objective:
         return table
 
 
-def _constraints(results: Sequence[Trial]) -> Floats:
-    if not any(trial.constraints for trial in results):
-        return np.empty((len(results), 0))
-    lists = [orjson.loads(trial.constraints or "[]") for trial in results]
+def constraint_table(stored: Sequence[str | None]) -> Floats:
+    """Results' constraints, given as JSON, in rows that are padded with NaN."""
+    if not any(stored):
+        return np.empty((len(stored), 0))
+    lists = [orjson.loads(each or "[]") for each in stored]
     table = np.full((len(lists), max(map(len, lists))), math.nan)
     for row, numbers in zip(table, lists, strict=True):
         row[: len(numbers)] = numbers

@@ -1,12 +1,12 @@
 """The algorithms, by name. Each takes state in and gives state out, behind `protocol.Optimizer`."""
 
 from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from pydantic import ValidationError
 
 from asktell_service.errors import Invalid
-from asktell_service.optimizers import adam, cma, pso, random
+from asktell_service.optimizers import adam, cma, local, pso, random
 from asktell_service.optimizers.protocol import Domain, Optimizer, Problem
 from asktell_service.schema import Model
 
@@ -45,7 +45,10 @@ def build(
 ) -> Optimizer:
     if domain.size == 0:  # a space of constants leaves nothing to search
         return random.Random(random.Options(), domain, problem)
-    return ALGORITHMS[algorithm].build(_parse(algorithm, options), domain, problem)
+    optimizer = ALGORITHMS[algorithm].build(_parse(algorithm, options), domain, problem)
+    if problem.noisy and problem.goals:
+        optimizer = cast(Optimizer, local.Smoothed(optimizer, domain, problem))
+    return optimizer
 
 
 def _parse(algorithm: str, given: Mapping[str, Any]) -> Model:

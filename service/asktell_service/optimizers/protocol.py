@@ -45,6 +45,7 @@ class Range(NamedTuple):
     low: float
     high: float
     weight: float = 1.0
+    scale: float = 1.0  # the miss that counts as 1; 0 leaves it to `ranges.learn_scales`
 
 
 class Problem(NamedTuple):

@@ -82,6 +82,8 @@ def join(row: SessionRow, setup: Setup, given: Definition) -> Receipt:
     # A null option leaves the choice to the server, as one left out does.
     options = {name: value for name, value in sent.get("options", {}).items() if value is not None}
     sent["options"] = existing["options"] | options
+    for name, goal in (sent.get("goals") or {}).items():
+        goal["scale"] = goal["scale"] or (existing["goals"] or {}).get(name, {}).get("scale")
     for name, value in sent.items():
         if difference := _difference(name, value, existing[name]):
             raise Conflict(f"session {quote(row.name)} exists, and {difference}")

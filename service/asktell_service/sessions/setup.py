@@ -53,6 +53,10 @@ class Setup:
         cls, definition: str, chosen_options: str, limits: Limits | None = None
     ) -> "Setup":
         stored = Definition.model_validate(orjson.loads(definition))
+        for name, goal in (stored.goals or {}).items():
+            if "scale" not in goal.model_fields_set and not goal.width():
+                # Stored by the first release, whose values count such a goal as 1 wide.
+                (stored.goals or {})[name] = goal.model_copy(update={"scale": 1.0})
         return cls._build(stored, orjson.loads(chosen_options), Space(stored.space, limits))
 
     @classmethod

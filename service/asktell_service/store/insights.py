@@ -45,6 +45,14 @@ def user_values(connection: Connection, session_id: int, ids: Sequence[int]) -> 
     return {row.trial_id: row.user_values for row in rows}
 
 
+def measurements(
+    connection: Connection, session_id: int, ids: Sequence[int]
+) -> dict[int, tuple[str | None, str | None]]:
+    """The metrics and the constraints of these trials, as JSON."""
+    rows = connection.execute(_by_id(["id", "metrics", "constraints"], session_id, ids))
+    return {row.id: (row.metrics, row.constraints) for row in rows}
+
+
 def errands(connection: Connection, session_id: int, limit: int) -> list[Errand]:
     """The latest trials that were asked for, and as many of those that are still out."""
     latest = _select(["id"], session_id).order_by(trials.c.id.desc()).limit(limit)

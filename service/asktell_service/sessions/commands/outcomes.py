@@ -64,7 +64,7 @@ def _value_or_error(
     for name in objective.metrics:
         if name not in metrics:
             return None, f"the metric {name} is missing or not finite"
-    value = objective.value(measured.value, metrics)
+    value = objective.scaled(session.state, metrics).value(measured.value, metrics)
     if value is None or not math.isfinite(value):
         return None, "the value is null or not finite"
     return value, None
