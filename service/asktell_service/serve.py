@@ -65,6 +65,7 @@ def serve(settings: Settings) -> None:
 def _app() -> FastAPI:
     from asktell_service.api.app import create_app  # a supervisor is spared its memory
 
+    log.info("Process %d has started", os.getpid())
     return create_app(migrated=True)
 
 

@@ -60,8 +60,7 @@ def test_sigterm_ends_a_server_whose_write_is_stuck(tmp_path):
         session = Remote(server, algorithm="random")
         with locket.lock_file(tmp_path / "asktell.db-lock"), stuck_request(server, session):
             server.process.terminate()
-            server.process.wait(30)
-        assert "still under way" in server.log()
+            assert server.process.wait(30) != -signal.SIGKILL
 
 
 @contextlib.contextmanager
@@ -81,7 +80,7 @@ def active(server):
 
 
 def workers(server):
-    return [int(pid) for pid in re.findall(r"Started server process \[(\d+)\]", server.log())]
+    return [int(pid) for pid in re.findall(r"Process (\d+) has started", server.log())]
 
 
 def test_workers_that_die_during_an_outage_are_replaced_and_a_frozen_one_is_ended():

@@ -1,12 +1,11 @@
-"""The image's steps, run without a container engine, and the Compose file."""
+"""The image, built from the Dockerfile and run with no daemon, and the Compose file."""
 
+import contextlib
 import json
 import os
 import shlex
-import shutil
+import signal
 import subprocess
-import sys
-import tempfile
 from pathlib import Path
 
 import pytest
@@ -16,87 +15,107 @@ from testbed.programs import require
 from testbed.servers import eventually, free_port
 
 ROOT = Path(__file__).parents[2]
-IS_ROOT = hasattr(os, "geteuid") and os.geteuid() == 0
-USER = "nobody" if IS_ROOT else None
-
-
-def instructions(folder):
-    """The Dockerfile's stages, each a list of (instruction, arguments), moved under `folder`."""
-    text = (ROOT / "Dockerfile").read_text().replace("\\\n", " ")
-    for path in ("/opt/asktell", "/data"):
-        text = text.replace(path, f"{folder}{path}")
-    lines = [line.split(" ", 1) for line in text.splitlines() if line and line[0] != "#"]
-    starts = [i for i, (word, _) in enumerate(lines) if word == "FROM"]
-    return [lines[start:end] for start, end in zip(starts, [*starts[1:], None], strict=True)]
-
-
-def variables(stage, word):
-    pairs = [pair for each, rest in stage if each == word for pair in shlex.split(rest)]
-    return dict(os.path.expandvars(pair).split("=", 1) for pair in pairs)
-
-
-def python_folder():
-    """Where a Python is that the unprivileged user may run; root's own may lie in its home."""
-    return "/usr/bin" if IS_ROOT else str(Path(sys.executable).parent)
-
-
-def build(stage, source):
-    source.mkdir()
-    env = os.environ | variables(stage, "ARG")
-    env["PATH"] = python_folder() + os.pathsep + env["PATH"]
-    for word, rest in stage:
-        if word == "COPY":
-            *names, target = rest.split()
-            for name in names:
-                copy = shutil.copytree if (ROOT / name).is_dir() else shutil.copy
-                copy(ROOT / name, source / target)
-        elif word == "RUN":
-            subprocess.run(["sh", "-c", rest], cwd=source, env=env, check=True, umask=0o022)
+USER = 10001
 
 
 @pytest.fixture
-def folder():
-    with tempfile.TemporaryDirectory(prefix="asktell-image-") as path:
-        os.chmod(path, 0o755)
-        yield Path(path)
+def buildah(tmp_path):
+    """The command, with a store of its own."""
+    if os.name != "posix" or os.geteuid() != 0:
+        pytest.skip("needs root, to build an image")
+    store = ["--root", tmp_path / "store", "--runroot", tmp_path / "run"]
+    command = [require("buildah"), "--storage-driver", "vfs", *store]
+    yield command
+    output(*command, "rm", "--all")
+    output(*command, "rmi", "--all", "--force")
+
+
+def output(*command):
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout[-3000:] + done.stderr[-3000:]
+    return done.stdout.strip()
+
+
+def make_base(buildah, folder):
+    """Debian with its own Python stands in for the python image, so that no registry is needed."""
+    archive = folder / "base.tar"
+    packages = "--include=python3,python3-venv,ca-certificates,passwd"
+    output(require("mmdebstrap"), "--variant=apt", packages, "bookworm", archive)
+    base = output(*buildah, "from", "scratch")
+    output(*buildah, "add", base, archive, "/")
+    archive.unlink()
+    settings = {"PATH": "/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"}
+    if "PIP_INDEX_URL" in os.environ:
+        settings["PIP_INDEX_URL"] = os.environ["PIP_INDEX_URL"]
+    if "PIP_CERT" in os.environ:
+        settings["PIP_CERT"] = "/etc/pip.crt"
+        output(*buildah, "copy", base, os.environ["PIP_CERT"], settings["PIP_CERT"])
+    output(*buildah, "config", *(f"--env={name}={v}" for name, v in settings.items()), base)
+    output(*buildah, "commit", "--rm", "--format", "docker", base, "localhost/base")
+    return "localhost/base"
+
+
+@contextlib.contextmanager
+def serving(buildah, volume, log):
+    """A new container on this volume, as its own user, once its health check passes."""
+    image = json.loads(output(*buildah, "inspect", "--type", "image", "asktell"))["Docker"][
+        "config"
+    ]
+    container, port = output(*buildah, "from", "--pull-never", "asktell"), free_port()
+    run = [*buildah, "run", "--isolation", "chroot"]
+    owners = "id -u; stat -c %u /data; find /opt/asktell -writable -not -type l"
+    assert output(*run, container, "sh", "-c", owners).split() == [str(USER)] * 2
+    # The network is the host's, so the server keeps to loopback.
+    settings = ["ASKTELL_HOST=127.0.0.1", f"ASKTELL_PORT={port}", "ASKTELL_TOKEN=sesame"]
+    run += [f"--volume={volume}:/data", *(f"--env={each}" for each in settings), container]
+
+    def is_healthy():
+        check = [*run, *image["Healthcheck"]["Test"][1:]]
+        return subprocess.run(check, capture_output=True).returncode == 0
+
+    def answers():
+        assert server.poll() is None, log.read_text()
+        return '"Ready"' in log.read_text()
+
+    assert not is_healthy()
+    start = f"echo $$ > /data/pid; exec {shlex.join(image['Cmd'])}"
+    with log.open("w") as stream:
+        server = subprocess.Popen(
+            [*run, "sh", "-c", start], stdin=subprocess.DEVNULL, stderr=stream
+        )
+    try:
+        eventually(answers, 900)
+        assert is_healthy()
+        with Client(f"http://127.0.0.1:{port}", token="sesame") as client:
+            yield client
+    finally:
+        if server.poll() is None:
+            os.kill(int((volume / "pid").read_text()), signal.SIGTERM)
+    assert server.wait(120) == 0, log.read_text()
 
 
 @pytest.mark.slow
-def test_the_image_installs_starts_and_stops_with_no_root_and_a_read_only_install(folder):
-    building, running = instructions(folder)
-    build(building, folder / "src")
-    shutil.rmtree(folder / "src")
-    subprocess.run(["chmod", "-R", "a-w", folder / "opt"], check=True)
-    volume, port = folder / "data", free_port()
+@pytest.mark.timeout(3000)
+def test_the_image_tunes_a_session_as_its_own_user_and_keeps_it_in_its_volume(buildah, tmp_path):
+    base = f"--build-arg=PYTHON_IMAGE={make_base(buildah, tmp_path)}"
+    output(*buildah, "build", "--isolation=chroot", "--format=docker", base, "--tag=asktell", ROOT)
+    volume, first, second = tmp_path / "volume", tmp_path / "first", tmp_path / "second"
     volume.mkdir()
-    if USER:
-        shutil.chown(volume, USER)
-    steps = dict(running)
-    assert steps["USER"] not in ("0", "root")
-    env = variables(running, "ENV") | {"HOME": str(volume), "ASKTELL_PORT": str(port)}
-    inside = {"env": env, "cwd": steps["WORKDIR"], "user": USER}
-    check = json.loads(steps["HEALTHCHECK"].partition("CMD")[2])
-
-    def is_healthy():
-        return subprocess.run(check, capture_output=True, **inside).returncode == 0
-
-    assert not is_healthy()
-    for start in ("first", "second"):
-        with (folder / start).open("w") as log:
-            server = subprocess.Popen(json.loads(steps["CMD"]), stderr=log, **inside)
-        try:
-            eventually(lambda: server.poll() is not None or is_healthy(), 400)  # noqa: B023
-            token = (volume / "asktell.token").read_text().strip()
-            with Client(f"http://127.0.0.1:{port}", token=token) as client:
-                session = client.session("kept", {"x": Float(0, 1)})
-                session.tell(session.ask(), 1.0)
-                complete = session.info()["counts"]["complete"]
-        finally:
-            server.terminate()
-        assert server.wait(120) == 0, (folder / start).read_text()
-    assert complete == 2
-    assert "Compiling" in (folder / "first").read_text()
-    assert "Compiling" not in (folder / "second").read_text()
+    os.chown(volume, USER, USER)
+    with serving(buildah, volume, first) as client:
+        session = client.session("kept", {"x": Float(0, 1)}, seed=0)
+        for _ in range(60):
+            trial = session.ask()
+            session.tell(trial, (trial.params["x"] - 0.7) ** 2)
+        best = session.best()
+        assert best.params["x"] == pytest.approx(0.7, abs=0.1)
+    with serving(buildah, volume, second) as client:
+        session = client.session("kept")
+        assert session.info()["counts"]["complete"] == 60
+        assert session.best().params == best.params
+    assert (volume / "asktell.db").stat().st_uid == USER
+    assert "Compiling" in first.read_text()
+    assert "Compiling" not in second.read_text()
 
 
 def compose_config(**env):
