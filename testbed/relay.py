@@ -17,7 +17,7 @@ class Relay:
         self.url = self._upstream.set(port=port).render_as_string(hide_password=False)
         self.trips = 0  # how many times a client has spoken after the server had
         self._silent = threading.Event()
-        self._sockets = []
+        self._sockets = set()
 
     def go_silent(self):
         """Connections stay open and carry nothing, and so do new ones until `recover`."""
@@ -31,13 +31,13 @@ class Relay:
         with contextlib.suppress(OSError):
             while True:
                 client, _ = self._listener.accept()
-                self._sockets.append(client)
+                self._sockets.add(client)
                 try:
                     server = socket.create_connection((self._upstream.host, self._upstream.port))
                 except ConnectionError:
                     client.close()
                     continue
-                self._sockets.append(server)
+                self._sockets.add(server)
                 spoke_last = [None]
                 for ends in ((client, server), (server, client)):
                     ends[0].setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
@@ -52,6 +52,7 @@ class Relay:
                 target.sendall(data)
         if not silent.is_set():
             _hang_up(target)
+            self._sockets.discard(source)  # closed once both threads have let go of it
 
     def __enter__(self):
         threading.Thread(target=self._accept, daemon=True).start()

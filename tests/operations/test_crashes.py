@@ -1,11 +1,13 @@
-"""Two servers on one database, 16 clients, kill -9, a PostgreSQL crash and dropped replies.
+"""Two servers on one database and 16 clients, under kill -9, freezes and dropped replies.
 
-CRASH_KILLS=20 runs the long form.
+On PostgreSQL, connections also go silent and the database crashes. CRASH_KILLS sets the length.
 """
 
+import collections
 import contextlib
 import os
 import random
+import signal
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -14,11 +16,18 @@ import pytest
 import urllib3
 
 from testbed.postgres import Postgres
-from testbed.servers import Server, eventually, unique
-from testbed.sessions import ALGORITHMS, Remote, bowl
+from testbed.relay import Relay
+from testbed.servers import eventually, unique
+from testbed.sessions import Remote, bowl
+from tests.support.forked import ForkedServer
 
-KILLS = int(os.environ.get("CRASH_KILLS", 3))
+KILLS = int(os.environ.get("CRASH_KILLS", 5))
 CLIENTS = 16
+ALGORITHMS = ["cma", "adam", "pso"]
+# An outage outlasts the clients' patience and the deadlines of the servers' writes.
+SETTINGS = {"ASKTELL_DATABASE_TIMEOUT": "0.5", "ASKTELL_LOG_LEVEL": "warning"}
+PATIENCE_SECONDS = 1
+OUTAGE_SECONDS = 2
 
 
 class Worker:
@@ -29,41 +38,46 @@ class Worker:
         self.handed, self.acknowledged = {}, {}
         self.accepted = self.dropped = self.retried = 0
         self._servers, self._dice = servers, random.Random(number)
+        self._http = urllib3.PoolManager(retries=False, timeout=PATIENCE_SECONDS)
 
     def work(self, stop):
-        held = {}
+        held = []
         while held or not stop.is_set():
-            results = [{"trial": trial, "value": bowl(params)} for trial, params in held.items()]
+            results = [
+                {"trial": t["id"], "ticket": t["ticket"], "value": bowl(t["params"])} for t in held
+            ]
             count = 0 if stop.is_set() else self._dice.randint(1, 3)
             reply = self._send({"results": results, "ask": count, "worker": self.name})
             self.accepted += reply["accepted"]
             self.acknowledged |= {result["trial"]: result["value"] for result in results}
-            held = {trial["id"]: trial["params"] for trial in reply["trials"]}
-            assert not held.keys() & self.handed.keys()
-            self.handed |= held
+            held = reply["trials"]
+            assert not any(trial["id"] in self.handed for trial in held)
+            self.handed |= {trial["id"]: trial["params"] for trial in held}
             time.sleep(self._dice.uniform(0, 0.2))  # leaves a restarting server some processor
 
     def _send(self, body):
         key, unheard = {"Idempotency-Key": unique()}, None
         for _ in range(3000):
             with contextlib.suppress(urllib3.exceptions.HTTPError):
-                server = self._dice.choice(self._servers)
-                reply = server.call("POST", f"{self.session.path}/tell", body, key)
-                assert reply.status in (200, 503), reply.body
+                url = f"{self._dice.choice(self._servers).url}{self.session.path}/tell"
+                reply = self._http.request("POST", url, json=body, headers=key)
+                assert reply.status in (200, 503), reply.data
                 if reply.status == 200:
-                    assert unheard in (None, reply.body)
+                    assert unheard in (None, reply.json())
                     if self._dice.random() > 0.1:
-                        return reply.body
-                    unheard, self.dropped = reply.body, self.dropped + 1
+                        return reply.json()
+                    unheard, self.dropped = reply.json(), self.dropped + 1
                     continue
             self.retried += 1
             time.sleep(0.1)
         raise AssertionError("no server came back")
 
 
-def make_trouble(servers, postgres, workers, running):
+def make_trouble(servers, postgres, relays, workers, running):
+    """Returns how often each fault was made."""
+
     def wait_for_progress():
-        goal = sum(worker.accepted for worker in workers) + 60
+        goal = sum(worker.accepted for worker in workers) + 30
         eventually(
             lambda: (
                 sum(worker.accepted for worker in workers) > goal
@@ -71,14 +85,32 @@ def make_trouble(servers, postgres, workers, running):
             )
         )
 
+    faults = collections.Counter()
     for kill in range(KILLS):
+        server = servers[kill % 2]
         wait_for_progress()
-        servers[kill % 2].kill()
-        servers[kill % 2].start("/readyz")
-        if postgres and kill == KILLS // 2:
+        if kill % 5 == 1:
+            os.kill(server.process.pid, signal.SIGSTOP)
+            time.sleep(OUTAGE_SECONDS)
+            os.kill(server.process.pid, signal.SIGCONT)
+            faults["freezes"] += 1
+            wait_for_progress()
+        if postgres and kill % 5 == 3:
+            relays[kill % 2].go_silent()
+            time.sleep(OUTAGE_SECONDS)
+            relays[kill % 2].recover()
+            faults["silences"] += 1
+            wait_for_progress()
+        if postgres and kill % 20 == 2:
             postgres.stop()
             postgres.start()
+            faults["database crashes"] += 1
+            wait_for_progress()
+        server.kill()
+        server.start()
+        faults["kills"] += 1
     wait_for_progress()
+    return faults
 
 
 def every_trial(session):
@@ -90,13 +122,14 @@ def every_trial(session):
 
 
 @pytest.mark.slow
-@pytest.mark.timeout(1800)
+@pytest.mark.timeout(600 + 30 * KILLS)
 @pytest.mark.parametrize("kind", ["sqlite", "postgres"])
 def test_nothing_is_lost_counted_twice_or_given_to_two_workers(kind, tmp_path):
     with contextlib.ExitStack() as stack:
         postgres = stack.enter_context(Postgres()) if kind == "postgres" else None
         url = postgres.new_database() if postgres else f"sqlite:///{tmp_path / 'asktell.db'}"
-        servers = [Server(url), Server(url)]
+        relays = [stack.enter_context(Relay(url)) for _ in range(2)] if postgres else []
+        servers = [ForkedServer(relays[i].url if relays else url, SETTINGS) for i in range(2)]
         for server in servers:  # at the same moment, on an empty database
             stack.push(server.start(wait=None))
         for server in servers:
@@ -107,11 +140,15 @@ def test_nothing_is_lost_counted_twice_or_given_to_two_workers(kind, tmp_path):
         with ThreadPoolExecutor(CLIENTS) as pool:
             running = [pool.submit(worker.work, stop) for worker in workers]
             try:
-                make_trouble(servers, postgres, workers, running)
+                faults = make_trouble(servers, postgres, relays, workers, running)
             finally:
                 stop.set()
         for future in running:
             future.result()
+        assert not any('"level": "error"' in server.log() for server in servers)
+        servers[0].stop()  # the check reads with the usual deadlines
+        del servers[0].env["ASKTELL_DATABASE_TIMEOUT"]
+        servers[0].start()
 
         for session in sessions:
             team = [worker for worker in workers if worker.session is session]
@@ -129,4 +166,4 @@ def test_nothing_is_lost_counted_twice_or_given_to_two_workers(kind, tmp_path):
             for name in ("accepted", "dropped", "retried")
         }
         assert all(totals.values())
-        print(f"{kind}, {KILLS} kills: {totals}")
+        print(f"{kind}: {dict(faults)} {totals}")

@@ -65,6 +65,9 @@ def serving(buildah, volume, log):
     run = [*buildah, "run", "--isolation", "chroot"]
     owners = "id -u; stat -c %u /data; find /opt/asktell -writable -not -type l"
     assert output(*run, container, "sh", "-c", owners).split() == [str(USER)] * 2
+    # buildah would mount an empty volume of its own over the one that it is given.
+    assert list(image["Volumes"]) == ["/data"]
+    output(*buildah, "config", "--volume=/data-", container)
     # The network is the host's, so the server keeps to loopback.
     settings = ["ASKTELL_HOST=127.0.0.1", f"ASKTELL_PORT={port}", "ASKTELL_TOKEN=sesame"]
     run += [f"--volume={volume}:/data", *(f"--env={each}" for each in settings), container]

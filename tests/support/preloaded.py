@@ -1,0 +1,14 @@
+"""Imported once by the process that `ForkedServer` forks from, to load all that a server needs."""
+
+import contextlib
+import threading
+
+import asktell_service.api.app
+import asktell_service.serve
+from asktell_service.limits import Limits
+from asktell_service.sessions.upkeep import warm_up
+
+with contextlib.suppress(ImportError):
+    import asktell_service.store.postgres  # noqa: F401
+
+warm_up(Limits(), threading.Event())
