@@ -79,7 +79,7 @@ def test_values_come_back_as_they_were_written(database):
     with database.read() as connection:
         assert sessions.get(connection, "counter") == row
         assert sessions.parts(connection, row.id) == parts
-        assert database.now(connection) == pytest.approx(time.time(), abs=5)
+        assert database.now() == pytest.approx(time.time(), abs=5)
 
 
 def test_a_read_sees_one_snapshot(database):

@@ -6,9 +6,10 @@ import threading
 import asktell_service.api.app
 import asktell_service.serve
 from asktell_service.limits import Limits
-from asktell_service.sessions.upkeep import warm_up
+from asktell_service.sessions import upkeep
 
 with contextlib.suppress(ImportError):
     import asktell_service.store.postgres  # noqa: F401
 
-warm_up(Limits(), threading.Event())
+upkeep.warm_up(Limits(), threading.Event())
+upkeep.warm_up = lambda *_: None  # each fork inherits what it loaded

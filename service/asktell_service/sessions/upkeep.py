@@ -66,3 +66,4 @@ def _sweep(database: Database, limits: Limits, stop: threading.Event) -> None:
             return
     for session_id in abandoned:
         purge(database, session_id)
+    database.shrink()

@@ -3,7 +3,6 @@
 import contextlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
 from sqlalchemy import URL, Connection, false, update
@@ -24,25 +23,14 @@ class Database(ABC):
     def __init__(self, url: URL, timeout: float) -> None:
         self.url = url
         self.timeout = timeout
-        self._submitted = ThreadPoolExecutor(16)
 
     @abstractmethod
     def read(self) -> contextlib.AbstractContextManager[Connection]:
         """One consistent snapshot. Keep it short: never hold it while a client reads a reply."""
 
-    def write(self, work: Callable[[Connection], T], session: str | None = None) -> T:
-        """Run `work` atomically, and return its result once that is on disk."""
-        return self._write(work)
-
     @abstractmethod
-    def _write(self, work: Callable[[Connection], T]) -> T: ...
-
-    def submit(self, work: Callable[[Connection], T], session: str | None = None) -> Future[T]:
-        """As `write`, without waiting."""
-        return self._submitted.submit(self.write, work)
-
-    def in_one_trip(self, connection: Connection) -> contextlib.AbstractContextManager[object]:
-        return contextlib.nullcontext()
+    def write(self, work: Callable[[Connection], T]) -> T:
+        """Run `work` atomically, and return its result once that is on disk."""
 
     @abstractmethod
     def now(self, connection: Connection | None = None) -> float:

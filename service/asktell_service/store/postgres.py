@@ -67,7 +67,7 @@ class Postgres(Database):
     def read(self) -> contextlib.AbstractContextManager[Connection]:
         return self._transaction("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY", _IDLE_READ)
 
-    def _write(self, work: Callable[[Connection], T]) -> T:
+    def write(self, work: Callable[[Connection], T]) -> T:
         with self._transaction("BEGIN ISOLATION LEVEL READ COMMITTED", _IDLE_WRITE) as connection:
             return work(connection)
 

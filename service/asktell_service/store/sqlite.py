@@ -87,7 +87,7 @@ class Sqlite(Database):
             driver(connection).execute("BEGIN")
             yield connection
 
-    def _write(self, work: Callable[[Connection], T]) -> T:
+    def write(self, work: Callable[[Connection], T]) -> T:
         write = _Write(work)
         if self._await_turn(write):
             try:
