@@ -8,7 +8,8 @@ from pydantic import Field, PositiveInt, SecretStr
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from asktell_service.limits import Limits
-from asktell_service.store.database import TIMEOUT_SECONDS
+
+DATABASE_TIMEOUT = 10.0
 
 
 class Settings(BaseSettings):
@@ -19,7 +20,7 @@ class Settings(BaseSettings):
     host: str = "127.0.0.1"
     port: int = Field(default=8000, ge=0, le=65535)
     database: str = Field(default="sqlite:///asktell.db", repr=False)  # may hold a password
-    database_timeout: float = Field(default=TIMEOUT_SECONDS, gt=0, le=86_400)
+    database_timeout: float = Field(default=DATABASE_TIMEOUT, gt=0, le=86_400)
     workers: PositiveInt = 1
     token: SecretStr | None = None
     log_level: Literal["debug", "info", "warning", "error"] = "info"

@@ -8,6 +8,8 @@ import urllib3
 from asktell_service.store.backup import back_up
 from asktell_service.store.migrate import open_database
 from asktell_service.store.tokens import Keyring
+from testbed.browser import PROGRAMS, chromium
+from testbed.programs import require
 from testbed.proxies import haproxy, nginx
 from testbed.servers import Server
 from testbed.sessions import Remote, refused
@@ -52,7 +54,18 @@ def test_a_database_that_has_had_a_token_always_needs_one(tmp_path):
         refused(server.call("GET", "/v1/sessions"), 401, "Authorization")
 
 
-@pytest.mark.parametrize("path", ["/healthz", "/readyz"])
+@pytest.mark.slow
+def test_the_api_docs_work_under_a_prefix(server):
+    with nginx(server.url, "/tuning") as url, chromium(require(*PROGRAMS)) as browser:
+        page = browser.new_page()
+        page.goto(f"{url}/docs#/operations/alive")
+        page.get_by_role("button", name="Try it out").click()
+        with page.expect_response(f"{url}/healthz") as answered:
+            page.get_by_role("button", name="Execute").click()
+        assert answered.value.json() == {"status": "ok"}
+
+
+@pytest.mark.parametrize("path", ["/", "/healthz", "/readyz"])
 def test_monitors_may_use_head(server, path):
     server.wait_for("/readyz")
     reply = server.call("HEAD", path)

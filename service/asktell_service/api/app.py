@@ -51,11 +51,13 @@ def create_app(
         summary="Black-box optimization and clustering for games and simulations.",
         version=version("asktell"),
         lifespan=lifespan,
+        docs_url=None,  # `openapi.add_docs` serves the page
         redoc_url=None,
         telemetry={"tracing": False, "metrics": False, "logs": False},  # `Observer` does these
         redirect_slashes=False,
         generate_unique_id_function=lambda route: route.name,
     )
+    openapi.add_docs(app)
     routers = Routers(app)
     if not trusted:  # a server's first requests should not wait for imports
         routers.add_all()

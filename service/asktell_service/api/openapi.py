@@ -1,6 +1,10 @@
-"""Adds to FastAPI's schema what all routes share: tokens, idempotency keys and problems."""
+"""The API's description: what all routes share, and the page that shows it."""
 
 from typing import Any
+
+from fastapi import FastAPI, Request, Response
+from fastapi.openapi.docs import get_swagger_ui_html
+from fastapi.responses import JSONResponse
 
 from asktell_service.api.problems import MEDIA_TYPE, Problem
 
@@ -25,7 +29,28 @@ _IDEMPOTENCY_KEY = {
 }
 
 
+def add_docs(app: FastAPI) -> None:
+    """Every address is relative, so the page works under whatever prefix a proxy strips."""
+
+    async def page(_: Request) -> Response:
+        return get_swagger_ui_html(
+            openapi_url="docs/openapi.json",
+            title=app.title,
+            swagger_js_url="static-offline-docs/swagger-ui-bundle.js",
+            swagger_css_url="static-offline-docs/swagger-ui.css",
+            swagger_favicon_url="static-offline-docs/favicon.png",
+        )
+
+    async def description(_: Request) -> Response:
+        # Not in /openapi.json: a client generated from a saved copy has nothing to resolve it by.
+        return JSONResponse(app.openapi() | {"servers": [{"url": ".."}]})
+
+    app.add_route("/docs", page, include_in_schema=False)
+    app.add_route("/docs/openapi.json", description, include_in_schema=False)
+
+
 def complete(schema: dict[str, Any]) -> None:
+    """Add tokens, idempotency keys and problems to FastAPI's schema."""
     components = schema["components"]
     components["schemas"]["Problem"] = Problem.model_json_schema()
     for unused in ("HTTPValidationError", "ValidationError"):

@@ -11,8 +11,6 @@ from asktell_service.store.tables import sessions
 
 T = TypeVar("T")
 
-TIMEOUT_SECONDS = 10.0
-
 
 class Database(ABC):
     """What SQLite and PostgreSQL both give. Any thread may call any method.
@@ -33,7 +31,7 @@ class Database(ABC):
         """Run `work` atomically, and return its result once that is on disk."""
 
     @abstractmethod
-    def now(self, connection: Connection | None = None) -> float:
+    def now(self) -> float:
         """The database's clock, in seconds since 1970: servers' clocks may disagree."""
 
     @abstractmethod

@@ -5,12 +5,13 @@ from importlib import resources
 from sqlalchemy import Connection, exc, inspect
 
 from asktell_service.errors import CannotStart, Unavailable
-from asktell_service.store.database import TIMEOUT_SECONDS, Database
+from asktell_service.settings import DATABASE_TIMEOUT
+from asktell_service.store.database import Database
 from asktell_service.store.engine import parse_url
 from asktell_service.store.sqlite import Sqlite
 
 
-def database_at(url: str, timeout: float = TIMEOUT_SECONDS) -> Database:
+def database_at(url: str, timeout: float = DATABASE_TIMEOUT) -> Database:
     """The back end for this URL. It connects when it is first used."""
     parsed = parse_url(url)
     if parsed.get_backend_name() == "sqlite":
@@ -22,7 +23,7 @@ def database_at(url: str, timeout: float = TIMEOUT_SECONDS) -> Database:
     return Postgres(parsed, timeout)
 
 
-def open_database(url: str, timeout: float = TIMEOUT_SECONDS) -> Database:
+def open_database(url: str, timeout: float = DATABASE_TIMEOUT) -> Database:
     """Connect, and create or upgrade the tables. Any number of processes may do so at once."""
     database = database_at(url, timeout)
     try:

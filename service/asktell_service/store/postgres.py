@@ -71,7 +71,7 @@ class Postgres(Database):
         with self._transaction("BEGIN ISOLATION LEVEL READ COMMITTED", _IDLE_WRITE) as connection:
             return work(connection)
 
-    def now(self, connection: Connection | None = None) -> float:
+    def now(self) -> float:
         if self._clock_read_at == -math.inf:
             with self.read():
                 pass

@@ -75,7 +75,7 @@ class Sqlite(Database):
         self._readers.close()
         self._writers.close()
 
-    def now(self, connection: Connection | None = None) -> float:
+    def now(self) -> float:
         return time.time()
 
     def lock(self, connection: Connection, name: str) -> None:
