@@ -16,6 +16,7 @@ from asktell_service.sessions.commands.session import shows_pending
 from asktell_service.sessions.definition import Definition
 from asktell_service.sessions.setup import Setup
 from asktell_service.space import Space, SpaceSpec
+from testbed.seeds import shifted
 
 LIMITS = Limits()
 SPEC = TypeAdapter(SpaceSpec)
@@ -61,7 +62,9 @@ class Driver:
         self, space, algorithm, options=None, *, seed=0, limit=None, restore=False, **fields
     ):
         given = {"space": space, "algorithm": algorithm, "options": options or {}, **fields}
-        self.setup = Setup.resolve(Definition.model_validate({"seed": seed, **given}), LIMITS)
+        self.setup = Setup.resolve(
+            Definition.model_validate({"seed": shifted(seed), **given}), LIMITS
+        )
         self.space, self.options = self.setup.space, self.setup.definition.options
         self.search, self.state = self.setup.search, State()
         self.limit, self.asked = limit, 0

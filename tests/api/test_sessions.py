@@ -10,7 +10,7 @@ def test_a_new_session_shows_every_default(each_server):
     reply = each_server.call("POST", "/v1/sessions", {"space": PLANE})
     session = reply.body
     assert reply.status == 201
-    assert (session["algorithm"], session["direction"]) == ("cma", "minimize")
+    assert (session["algorithm"], session["direction"]) == ("auto", "minimize")
     assert (session["status"], session["lease_seconds"]) == ("running", 600)
     assert session["options"]["restarts"] is True
     assert isinstance(session["seed"], int)

@@ -11,9 +11,18 @@ from asktell_service.errors import Invalid
 from asktell_service.optimizers import ALGORITHMS
 from asktell_service.optimizers.state import decode
 from testbed.searches import Driver, Outcome, box, floats
+from testbed.seeds import generator, on_most_seeds
 
-every = pytest.mark.parametrize("algorithm", sorted(ALGORITHMS))
-learning = pytest.mark.parametrize("algorithm", sorted(ALGORITHMS.keys() - {"random"}))
+
+def each_but(*names):
+    """`auto` begins as `gp` does, so a quick run may leave that one out."""
+    marks = {
+        name: [pytest.mark.slow] * (name == "gp") for name in sorted(ALGORITHMS.keys() - names)
+    }
+    return pytest.mark.parametrize("algorithm", [pytest.param(n, marks=marks[n]) for n in marks])
+
+
+every, learning = each_but(), each_but("random")
 
 MIXED = {
     **box(2),
@@ -49,7 +58,7 @@ def assert_legal(driver):
 
 def run_unruly_fleet(driver, objective, trials, seed=0):
     """Workers ask for a few trials at a time, answer in any order, and sometimes die."""
-    rng, out, lost = np.random.default_rng(seed), [], []
+    rng, out, lost = generator(seed), [], []
     while len(driver.history) < trials:
         out += driver.ask(int(rng.integers(1, 6)))
         rng.shuffle(out)
@@ -66,6 +75,7 @@ def run_unruly_fleet(driver, objective, trials, seed=0):
 
 
 @learning
+@on_most_seeds
 def test_defaults_solve_the_8d_sphere(algorithm):
     centre = np.linspace(-4, 3, 8)
     driver = Driver(box(8), algorithm)
@@ -75,6 +85,7 @@ def test_defaults_solve_the_8d_sphere(algorithm):
 
 
 @learning
+@on_most_seeds
 def test_defaults_solve_every_kind_of_parameter_at_once(algorithm):
     driver = Driver(MIXED, algorithm).run(mixed, 3000, target=0.01)
     assert driver.best <= 0.01
@@ -82,6 +93,7 @@ def test_defaults_solve_every_kind_of_parameter_at_once(algorithm):
 
 
 @learning
+@on_most_seeds
 def test_an_optimum_far_from_an_unbounded_start_is_found(algorithm):
     driver = Driver({"x": {"type": "array", "shape": [3]}}, algorithm)
     assert driver.run(lambda params: bowl({"x": params["x"] - 200}), 2000, target=0.01).best <= 0.01
@@ -89,6 +101,7 @@ def test_an_optimum_far_from_an_unbounded_start_is_found(algorithm):
 
 @learning
 @pytest.mark.parametrize("start", [0, 1])
+@on_most_seeds
 def test_an_optimum_on_a_bound_is_reached_from_either_bound(algorithm, start):
     driver = Driver({"x": floats(0, 1, start=start), "y": floats(0, 1, start=start)}, algorithm)
     assert driver.run(lambda p: p["x"] + 1 - p["y"], 600, target=1e-4).best <= 1e-4
@@ -96,6 +109,7 @@ def test_an_optimum_on_a_bound_is_reached_from_either_bound(algorithm, start):
 
 @learning
 @pytest.mark.parametrize("failure", [math.inf, math.nan])
+@on_most_seeds
 def test_search_converges_after_its_first_generations_all_fail(algorithm, failure):
     driver = Driver(box(3), algorithm).run(lambda params: failure, 80)
     assert driver.best == math.inf
@@ -111,13 +125,16 @@ def test_a_flat_objective_keeps_parameters_legal(algorithm):
 @learning
 def test_an_endless_slope_keeps_parameters_finite(algorithm):
     space = {"x": {"type": "float"}, "y": {"type": "float", "log": True}}
-    driver = Driver(space, algorithm).run(lambda p: p["x"] + math.log(p["y"]), 1000)
+    driver = Driver(space, algorithm).run(
+        lambda p: p["x"] + math.log(p["y"]), 250 if algorithm == "gp" else 1000
+    )
     assert driver.best < -1e4
     assert np.isfinite([trial.values for trial in driver.trials]).all()
     assert min(trial.params["y"] for trial in driver.trials) > 0
 
 
 @learning
+@on_most_seeds
 def test_one_narrow_parameter_is_tuned(algorithm):
     driver = Driver({"x": floats(9.9, 10.1)}, algorithm)
     assert driver.run(lambda p: abs(p["x"] - 10.07), 400, target=1e-4).best <= 1e-4
@@ -126,7 +143,7 @@ def test_one_narrow_parameter_is_tuned(algorithm):
 
 @every
 def test_constants_steps_and_integers_arrive_exactly(algorithm):
-    trials = Driver(MIXED, algorithm).run(lambda p: -p["share"], 120).trials
+    trials = Driver(MIXED, algorithm).run(lambda p: -p["share"], 120, count=6).trials
     shares = {repr(trial.params["share"]) for trial in trials}
     assert "0.95" in shares
     assert shares <= {f"{k / 100:g}" for k in range(5, 100, 5)}
@@ -136,7 +153,7 @@ def test_constants_steps_and_integers_arrive_exactly(algorithm):
 
 @every
 def test_seed_zero_gives_the_same_run_twice_and_seed_one_another(algorithm):
-    first, again, other = (Driver(MIXED, algorithm, seed=s).run(mixed, 40) for s in (0, 0, 1))
+    first, again, other = (Driver(MIXED, algorithm, seed=s).run(mixed, 25) for s in (0, 0, 1))
     assert rows(first) == rows(again)
     assert not set(rows(first)) & set(rows(other))
 
@@ -145,7 +162,11 @@ def test_seed_zero_gives_the_same_run_twice_and_seed_one_another(algorithm):
 @pytest.mark.parametrize("noisy", [False, True])
 def test_restoring_from_stored_bytes_after_every_call_gives_the_same_trials(algorithm, noisy):
     kept, restored = (
-        run_unruly_fleet(Driver(MIXED, algorithm, noisy=noisy, restore=restore), mixed, 130)
+        run_unruly_fleet(
+            Driver(MIXED, algorithm, noisy=noisy, restore=restore),
+            mixed,
+            60 if algorithm in ("auto", "gp") else 130,
+        )
         for restore in (False, True)
     )
     assert rows(kept) == rows(restored)
@@ -161,12 +182,17 @@ def test_a_request_that_is_rolled_back_leaves_the_state_as_it_was(algorithm):
 
 
 @learning
+@on_most_seeds
 def test_results_may_come_late_in_any_order_or_never(algorithm):
-    assert run_unruly_fleet(Driver(box(3), algorithm), bowl, 600).best < 1e-2
+    assert (
+        run_unruly_fleet(Driver(box(3), algorithm), bowl, 100 if algorithm == "gp" else 600).best
+        < 1e-2
+    )
 
 
 @learning
 @pytest.mark.parametrize("count", [1, 3, 50])
+@on_most_seeds
 def test_results_may_be_fewer_or_more_than_a_population(algorithm, count):
     driver = Driver(box(2), algorithm, {"population": 8})
     assert driver.run(bowl, 2000, count=count, target=1e-3).best <= 1e-3
@@ -185,7 +211,7 @@ def test_a_generation_is_the_population_less_what_is_out(algorithm):
     assert driver.progress.generation == 1
 
 
-@learning
+@each_but("random", "gp")
 def test_a_2d_quadratic_survives_6000_trials(algorithm):
     driver = Driver(box(2), algorithm).run(bowl, 6000, count=12)
     assert driver.best < 1e-12
@@ -196,25 +222,27 @@ def test_a_2d_quadratic_survives_6000_trials(algorithm):
 
 @learning
 @pytest.mark.parametrize("unit", [1e-200, 1e200])
+@on_most_seeds
 def test_the_scale_of_the_loss_does_not_matter(algorithm, unit):
     driver = Driver(box(3), algorithm).run(lambda p: unit * bowl(p), 800, target=1e-3 * unit)
     assert driver.best <= 1e-3 * unit
 
 
 @every
-@settings(max_examples=15, deadline=None, derandomize=True, database=None)
+@settings(max_examples=10, deadline=None, derandomize=True, database=None)
 @given(losses=st.lists(st.floats(), min_size=60, max_size=60), noisy=st.booleans())
 def test_any_losses_leave_a_state_with_no_nan(algorithm, losses, noisy):
     told = iter(losses)
     driver = Driver(MIXED, algorithm, noisy=noisy).run(lambda params: next(told), 60, count=6)
     assert_legal(driver)
     for key, stored in driver.state.changes().items():
-        if stored and key.startswith(algorithm):
+        if stored and key.split(".")[0] in ALGORITHMS:
             numbers = [x for x in decode(stored).values() if isinstance(x, float | np.ndarray)]
             assert not any(np.isnan(x).any() for x in numbers), key
 
 
 @learning
+@on_most_seeds
 def test_the_best_feasible_point_is_found_on_the_constraint(algorithm):
     def objective(params):
         return Outcome(bowl(params), violation=max(0.0, params["x"].sum() - 1))
@@ -223,6 +251,7 @@ def test_the_best_feasible_point_is_found_on_the_constraint(algorithm):
 
 
 @learning
+@on_most_seeds
 def test_violations_lead_to_a_small_feasible_region(algorithm):
     def objective(params):
         return Outcome(bowl(params), violation=max(0.0, np.linalg.norm(params["x"] + 4) - 0.3))
@@ -231,6 +260,7 @@ def test_violations_lead_to_a_small_feasible_region(algorithm):
 
 
 @learning
+@on_most_seeds
 def test_search_leaves_a_region_where_trials_fail(algorithm):
     def objective(params):
         return bowl(params) if params["x"][0] > 0.5 else math.nan

@@ -24,7 +24,7 @@ def descend(
     curvature: float = 1.0,
     stride: float = 1.0,
 ) -> Floats:
-    """Stop after `steps`, or once a step promises less than `tolerance`. None is over `stride` long.
+    """Take `steps` at most `stride` long, until one promises less than `tolerance`.
 
     `function` gives a value and its gradient; `curvature` is a guess at its second derivatives.
     """

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, cast
 from pydantic import ValidationError
 
 from asktell_service.errors import Invalid
-from asktell_service.optimizers import adam, cma, local, pso, random
+from asktell_service.optimizers import adam, auto, cma, gp, local, pso, random
 from asktell_service.optimizers.protocol import Domain, Optimizer, Problem
 from asktell_service.schema import Model
 
@@ -21,13 +21,15 @@ class _Algorithm(NamedTuple):
 
 
 ALGORITHMS = {
+    "auto": _Algorithm(auto.Options, auto.resolve, auto.build),
+    "gp": _Algorithm(gp.Options, gp.resolve, gp.Gp),
     "cma": _Algorithm(cma.Options, cma.resolve, cma.Cma),
     "adam": _Algorithm(adam.Options, adam.resolve, adam.Adam, takes_gradients=True),
     "pso": _Algorithm(pso.Options, pso.resolve, pso.Pso),
     "random": _Algorithm(random.Options, random.resolve, random.Random),
 }
 
-DEFAULT = "cma"
+DEFAULT = "auto"
 
 
 def resolve_options(

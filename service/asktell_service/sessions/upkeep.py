@@ -18,6 +18,7 @@ from asktell_service.store import replays, sessions
 from asktell_service.store.database import Database
 
 _WARMING_TRIALS = 48
+_MODELLED_TRIALS = {"auto": 0, "gp": 12}  # these are slow, and `auto` has no kernels of its own
 _SWEEP_SECONDS = 60
 _ABANDONED_SECONDS = 3600
 _ROWS_AT_ONCE = 1_000
@@ -38,7 +39,8 @@ def warm_up(limits: Limits, stop: threading.Event) -> None:
         session = Session(row, Setup.resolve(given, limits), State(), 0.0, limits)
         session.setup.search.start(session.state)
         results: list[Result] = []
-        while session.row.results < _WARMING_TRIALS and not stop.is_set():
+        trials = _MODELLED_TRIALS.get(algorithm, _WARMING_TRIALS)
+        while session.row.results < trials and not stop.is_set():
             receipt = with_params(session, Tell(results=results, ask=4).apply(session))
             results = [
                 Result(trial=trial["id"], value=sum(x * x for x in trial["params"].values()))

@@ -1,5 +1,8 @@
 """Find the input of the highest merit in a region: by sampling, gradients and single changes."""
 
+import itertools
+from collections.abc import Iterator
+
 import numpy as np
 from numpy.random import Generator
 
@@ -12,7 +15,7 @@ from asktell_service.optimizers.protocol import Domain, Floats
 
 _CANDIDATES, _FEW_CANDIDATES, _CLOUD = 200, 8, 120
 _CLIMB_STEPS = 15
-_SINGLE_CHANGES = 3
+_SINGLE_CHANGES, _LONGEST_WALK = 3, 100
 _MOST_VALUES = 32  # of one choice, tried at a time
 _CLOUD_SPREADS = np.log([0.005, 0.25])  # as shares of the region's width
 
@@ -38,7 +41,8 @@ class Acquisition:
         scores = np.concatenate([model.scores(merit, found), scores])
         ranked = np.concatenate([found, candidates])[np.argsort(-scores, kind="stable")]
         apart = 1e-9 * (region.high - region.low)
-        return next((x for x in ranked if (np.abs(taken - x) > apart).any(axis=1).all()), ranked[0])
+        others = itertools.chain(ranked, self._wander(ranked[0], rng))
+        return next((x for x in others if (np.abs(taken - x) > apart).any(axis=1).all()), ranked[0])
 
     def any(self, region: Region, rng: Generator) -> Floats:
         """The best of a few random inputs: quick, and different each time."""
@@ -87,6 +91,12 @@ class Acquisition:
         ends = (low - start) * free / units, (high - start) * free / units
         step = descend(cost, 0 * start, *ends, steps=_CLIMB_STEPS, tolerance=1e-3, stride=3)
         return self._inputs.legal((start + units * step)[None])[0]
+
+    def _wander(self, x: Floats, rng: Generator) -> Iterator[Floats]:
+        """A random walk over the steps, out of a neighbourhood in which all has been tried."""
+        for _ in range(_LONGEST_WALK):
+            x = rng.choice(self._neighbours(x, rng))
+            yield x
 
     def _neighbours(self, x: Floats, rng: Generator) -> Floats:
         """`x`, then `x` with one number moved by a step, or with another value of one choice."""
