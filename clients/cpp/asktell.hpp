@@ -5,13 +5,18 @@
 #pragma once
 
 #include <algorithm>
+#include <atomic>
 #include <chrono>
 #include <cmath>
 #include <condition_variable>
 #include <cstdint>
 #include <cstdio>
 #include <cstdlib>
+#include <cstring>
+#include <filesystem>
+#include <fstream>
 #include <functional>
+#include <limits>
 #include <locale>
 #include <map>
 #include <memory>
@@ -49,7 +54,10 @@ class Json {
 
   bool is_null() const { return value_.index() == 0; }
   bool boolean() const { return as<bool>(); }
-  double number() const { return std::holds_alternative<double>(value_) ? as<double>() : NAN; }
+  double number() const {
+    const double* held = std::get_if<double>(&value_);
+    return held ? *held : std::numeric_limits<double>::quiet_NaN();
+  }
   std::int64_t integer() const { return std::llround(as<double>()); }
   const std::string& text() const { return as<std::string>(); }
   const Array& items() const { return as<Array>(); }
@@ -90,8 +98,16 @@ inline std::stringstream classic_stream(const std::string& text = "") {
   return stream;
 }
 
+// By its bits, read where the optimizer cannot see: -ffast-math takes std::isfinite to be true.
+inline bool is_finite(double number) {
+  std::uint64_t copy = 0;
+  std::memcpy(&copy, &number, sizeof copy);
+  const volatile std::uint64_t bits = copy;
+  return (bits >> 52 & 0x7FF) != 0x7FF;
+}
+
 inline std::string write_number(double number) {
-  if (!std::isfinite(number)) return "null";
+  if (!is_finite(number)) return "null";
   auto stream = classic_stream();
   stream << number;
   return stream.str();
@@ -223,7 +239,7 @@ class Parser {
   bool failed_ = false;
 };
 
-inline std::string environment(const char* name, const char* fallback) {
+inline std::string environment(const char* name, const std::string& fallback) {
   const char* value = std::getenv(name);
   return value && *value ? value : fallback;
 }
@@ -233,6 +249,20 @@ inline std::string random_key() {
   std::string key;
   for (int i = 0; i < 4; ++i) key += std::to_string(device()) + "-";
   return key;
+}
+
+// Where the Python SDK keeps untold results too, so that either client can tell the other's.
+inline std::filesystem::path default_outbox() {
+  using std::filesystem::path;
+#if defined(_WIN32)
+  const path state = environment("LOCALAPPDATA", ".");
+#elif defined(__APPLE__)
+  const path state = environment("HOME", ".") + "/Library/Application Support";
+#else
+  const path state = environment("XDG_STATE_HOME", environment("HOME", ".") + "/.local/state");
+#endif
+  const std::string chosen = environment("ASKTELL_OUTBOX", "");
+  return chosen.empty() ? state / "asktell" / "outbox" : path(chosen);
 }
 
 }  // namespace detail
@@ -251,9 +281,75 @@ inline std::string Json::dump() const {
   return std::holds_alternative<Array>(value_) ? "[" + inside + "]" : "{" + inside + "}";
 }
 
+namespace detail {
+
+// A result that the server has not acknowledged, and its file, if one could be written.
+struct Untold {
+  Json content;  // session_uid, id, ticket and result
+  std::filesystem::path file;
+};
+
+// One file for each untold result, named UID.RANDOM.json. Processes need no lock: a file appears
+// whole, by a rename, and if two tell it the server counts the second as a duplicate.
+class Outbox {
+ public:
+  // The second folder is for a machine whose home is read-only.
+  explicit Outbox(const std::filesystem::path& folder) {
+    if (!folder.empty()) folders_ = {folder, "asktell-outbox"};
+  }
+
+  Untold keep(const Json& content) const {
+    std::error_code fault;
+    const std::string& uid = content["session_uid"].text();
+    if (uid.find_first_of("/\\:") != std::string::npos) return {content, {}};
+    for (const auto& folder : folders_) {
+      std::filesystem::create_directories(folder, fault);
+      const std::string name = uid + "." + random_key();
+      const auto part = folder / (name + ".part"), file = folder / (name + ".json");
+      std::ofstream stream(part, std::ios::binary);
+      stream << content.dump();
+      stream.close();
+      if (stream) std::filesystem::rename(part, file, fault);
+      if (stream && !fault) return {content, file};
+      std::filesystem::remove(part, fault);
+    }
+    return {content, {}};
+  }
+
+  std::vector<Untold> read(const std::string& uid) const {
+    std::vector<Untold> found;
+    std::error_code fault;
+    const auto prefix = std::filesystem::path(uid + ".").native();
+    for (const auto& folder : folders_) {
+      for (std::filesystem::directory_iterator each(folder, fault), end; !fault && each != end;
+           each.increment(fault)) {
+        const auto& file = each->path();
+        if (file.extension() != ".json" || file.filename().native().rfind(prefix, 0) != 0) continue;
+        std::stringstream text;
+        text << std::ifstream(file, std::ios::binary).rdbuf();
+        const Json content = Parser::parse(text.str());
+        if (!content["result"].is_null()) found.push_back({content, file});
+      }
+    }
+    return found;
+  }
+
+  static void discard(const Untold& result) {
+    std::error_code fault;
+    std::filesystem::remove(result.file, fault);
+  }
+
+ private:
+  std::vector<std::filesystem::path> folders_;
+};
+
+}  // namespace detail
+
 struct Request {
   std::string method, url, body;
   std::map<std::string, std::string> headers;
+  // Turns true after Session::stop(). A transport asks while it waits, and then gives up.
+  std::function<bool()> cancelled = [] { return false; };
 };
 
 struct Response {
@@ -283,7 +379,12 @@ class CurlTransport {
     curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, &append);
     curl_easy_setopt(curl, CURLOPT_WRITEDATA, &response.body);
     curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT, 10L);
-    curl_easy_setopt(curl, CURLOPT_TIMEOUT, 120L);
+    // Only silence ends a request, so a large one gets through a slow link.
+    curl_easy_setopt(curl, CURLOPT_LOW_SPEED_LIMIT, 1L);
+    curl_easy_setopt(curl, CURLOPT_LOW_SPEED_TIME, 120L);
+    curl_easy_setopt(curl, CURLOPT_XFERINFOFUNCTION, &is_cancelled);
+    curl_easy_setopt(curl, CURLOPT_XFERINFODATA, &request);
+    curl_easy_setopt(curl, CURLOPT_NOPROGRESS, 0L);
     curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
     const CURLcode outcome = curl_easy_perform(curl);
     curl_slist_free_all(headers);
@@ -300,7 +401,18 @@ class CurlTransport {
     return size * count;
   }
 
-  std::shared_ptr<CURL> curl_{curl_easy_init(), curl_easy_cleanup};
+  // libcurl calls it about once a second while it waits.
+  static int is_cancelled(void* request, curl_off_t, curl_off_t, curl_off_t, curl_off_t) {
+    return static_cast<const Request*>(request)->cancelled();
+  }
+
+  // Left to curl_easy_init, the global set-up would race between threads; a static runs it once.
+  static CURL* new_handle() {
+    [[maybe_unused]] static const CURLcode set_up = curl_global_init(CURL_GLOBAL_DEFAULT);
+    return curl_easy_init();
+  }
+
+  std::shared_ptr<CURL> curl_{new_handle(), curl_easy_cleanup};
   std::shared_ptr<std::mutex> mutex_ = std::make_shared<std::mutex>();
 };
 #endif
@@ -318,20 +430,23 @@ struct Options {
 #else
   Transport transport;
 #endif
+  // The folder in which results wait for the server. Empty keeps them in memory alone.
+  std::filesystem::path outbox = detail::default_outbox();
 };
 
 struct Trial {
   std::int64_t id = 0;
   std::int32_t seed = 0;  // for the simulation's own dice
   Json params;
-  std::string uid;  // of the session that it came from
+  std::string uid;     // of the session that it came from
+  std::string ticket;  // keeps its result from being recorded against other parameters
 };
 
 // One worker's link to a session. Calls block; make them from one thread at a time.
 // A call that fails returns false or nothing, and error() says why.
 class Session {
  public:
-  explicit Session(Options options = {}) : options_(std::move(options)) {
+  explicit Session(Options options = {}) : options_(std::move(options)), outbox_(options_.outbox) {
     while (!options_.url.empty() && options_.url.back() == '/') options_.url.pop_back();
   }
 
@@ -339,8 +454,11 @@ class Session {
   ~Session() {
     stop();
     if (heart_.joinable()) heart_.join();
+    if (!tell_untold()) return;
     Json::Array results;
-    for (const auto id : held_) results.push_back(Json::Object{{"trial", id}, {"skip", true}});
+    for (const auto& [id, ticket] : held_) {
+      results.push_back(Json::Object{{"trial", id}, {"ticket", ticket}, {"skip", true}});
+    }
     if (!results.empty()) send(post(path_ + "/tell", {{"uid", uid_}, {"results", results}}));
   }
 
@@ -354,15 +472,25 @@ class Session {
   }
 
   // The next trial; waits while the session is paused or its budget is out on lease.
-  // Nothing, with an empty error(), once the session has finished.
+  // Nothing, with an empty error(), once the session has finished or stop() was called.
   std::optional<Trial> ask() {
     Json::Object body;
     if (!options_.worker.empty()) body["worker"] = options_.worker;
-    for (;;) {
+    error_.clear();
+    while (!stopped_ && tell_untold()) {
+      const std::string uid = uid_;
+      body["uid"] = uid;
       const Json reply = call(post(path_ + "/ask", body));
-      if (!reply["trials"].items().empty()) return hold(reply["trials"][0], reply["uid"].text());
-      if (reply["retry_after"].is_null() || !pause(reply["retry_after"].number())) return {};
+      if (const int status = status_; status == 404 || status == 409) {
+        const std::string refusal = error_;
+        if (!rejoin()) break;
+        if (status == 404 ? pause(0.25) : uid != uid_) continue;
+        error_ = refusal;
+      }
+      if (!reply["trials"].items().empty()) return hold(reply["trials"][0]);
+      if (reply["retry_after"].is_null() || !pause(reply["retry_after"].number())) break;
     }
+    return {};
   }
 
   [[nodiscard]] bool tell(const Trial& trial, double value, const Json::Object& metrics = {}) {
@@ -377,21 +505,32 @@ class Session {
   }
   [[nodiscard]] bool skip(const Trial& trial) { return report(trial, {{"skip", true}}); }
 
-  // Any result that the API takes, such as one with "constraints" or a "gradient".
+  // Any result that the API takes, such as one with "constraints" or "notes". If the server stays
+  // away this returns false, and the result waits in the outbox for the next call or the next run.
   [[nodiscard]] bool report(const Trial& trial, Json::Object result) {
-    result["trial"] = trial.id;
-    call(post(path_ + "/tell", {{"uid", trial.uid}, {"results", Json::Array{result}}}));
-    const std::lock_guard<std::mutex> lock(mutex_);
-    if (trial.uid == uid_) held_.erase(trial.id);
+    const Json content = Json::Object{
+        {"session_uid", trial.uid}, {"id", trial.id}, {"ticket", trial.ticket}, {"result", result}};
+    const auto untold = result.count("skip") ? detail::Untold{content, {}} : outbox_.keep(content);
+    const bool settled = tell_untold() && deliver(untold);
+    // A restored session repeats its trials, so another worker may have told this one first.
+    if (let_go(trial) && settled && status_ == 409) excuse(untold);
+    if (!settled) {
+      untold_.push_back(untold);
+      error_ += untold.file.empty() ? "; the result waits in memory" : "; the result waits on disk";
+    }
     return error_.empty();
   }
 
   // The parameters to ship; null before any result.
-  Json best() { return call(request("GET", path_ + "/best"))["recommended"]["params"]; }
+  Json best() {
+    if (!tell_untold()) return {};
+    return call(request("GET", path_ + "/best"))["recommended"]["params"];
+  }
 
   const std::string& error() const { return error_; }
 
-  // For shutting down, from any thread: ends all waiting, retries and heartbeats.
+  // For shutting down, from any thread: ends all waiting, retries, heartbeats and the request
+  // under way. A later tell gets one attempt of a few seconds.
   void stop() {
     const std::lock_guard<std::mutex> lock(mutex_);
     stopped_ = true;
@@ -399,6 +538,7 @@ class Session {
   }
 
  private:
+  using Clock = std::chrono::steady_clock;
   using Seconds = std::chrono::duration<double>;
 
   bool start(const Json& session) {
@@ -409,26 +549,105 @@ class Session {
     }
     path_ = "/v1/sessions/" + session["name"].text();
     const double interval = (std::min)(session["lease_seconds"].number() / 3, 30.0);
+    definition_ = session;
+    uid_ = session["uid"].text();
     heart_ = std::thread([this, interval] {
       while (pause(interval)) beat();
     });
+    untold_ = outbox_.read(uid_);
+    tell_untold();
+    error_.clear();  // the next call tries them again
     return true;
   }
 
-  Trial hold(const Json& given, const std::string& uid) {
-    const std::lock_guard<std::mutex> lock(mutex_);
-    if (uid != uid_) held_.clear();
-    uid_ = uid;
-    held_.insert(given["id"].integer());
+  Trial hold(const Json& given) {
     const auto seed = static_cast<std::int32_t>(given["seed"].integer());
-    return {given["id"].integer(), seed, given["params"], uid};
+    Trial trial{given["id"].integer(), seed, given["params"], uid_, given["ticket"].text()};
+    const std::lock_guard<std::mutex> lock(mutex_);
+    held_.insert({trial.id, trial.ticket});
+    return trial;
+  }
+
+  // False if it was not held.
+  bool let_go(const Trial& trial) {
+    const std::lock_guard<std::mutex> lock(mutex_);
+    return held_.erase({trial.id, trial.ticket}) > 0;
+  }
+
+  // False if the server is still away.
+  bool tell_untold() {
+    while (!untold_.empty()) {
+      if (!deliver(untold_.front())) return false;
+      if (!error_.empty()) excuse(untold_.front());
+      untold_.erase(untold_.begin());
+    }
+    return true;
+  }
+
+  // True once the result needs no more attempts: taken, dropped, or refused as error() says.
+  bool deliver(const detail::Untold& untold) {
+    const Json& content = untold.content;
+    Json::Object result = content["result"].fields();
+    result["trial"] = content["id"];
+    if (!content["ticket"].text().empty()) result["ticket"] = content["ticket"];
+    const Json::Object body{{"uid", content["session_uid"]}, {"results", Json::Array{result}}};
+    Json reply = call(post(path_ + "/tell", body));
+    if (status_ == 404 || status_ == 409) {
+      const std::string refusal = error_;
+      if (!rejoin()) return false;
+      if (content["session_uid"].text() == uid_) {
+        reply = call(post(path_ + "/tell", body));
+      } else {
+        error_ = refusal;
+        excuse(untold);
+      }
+    }
+    const bool refused = status_ == 404 || status_ == 409 || status_ == 413 || status_ == 422;
+    if (!error_.empty() && !refused) return false;
+    if (!reply["unknown"].items().empty() && !result.count("skip")) {
+      error_ = "the session was restored, and no longer has that trial";
+      excuse(untold);
+    }
+    detail::Outbox::discard(untold);
+    return true;
+  }
+
+  // Makes a warning of error(), for a loss that need not stop the worker.
+  void excuse(const detail::Untold& untold) {
+    warn("the result of trial " + untold.content["id"].dump() + " is dropped: " + error_);
+    error_.clear();
+  }
+
+  // Joins whichever session has the name now, if its trials mean the same. One that was deleted
+  // gets a little time to be imported or created again.
+  bool rejoin() {
+    const auto deadline = Clock::now() + Seconds((std::min)(options_.retry_seconds, 10.0));
+    Json found = call(request("GET", path_));
+    while (status_ == 404 && Clock::now() < deadline && pause(0.25)) {
+      found = call(request("GET", path_));
+    }
+    if (!error_.empty()) return false;
+    if (found["uid"].text() == uid_) return true;
+    for (const std::string field : {"space", "rules", "algorithm", "direction", "noisy", "goals",
+                                    "shared_seeds", "objectives", "matches", "early_stopping"}) {
+      if (found[field].dump() == definition_[field].dump()) continue;
+      error_ = "HTTP 409: the session was deleted and made again with another '" + field + "'";
+      return false;
+    }
+    warn("the session was deleted and made again; going on with the new one");
+    const std::lock_guard<std::mutex> lock(mutex_);
+    uid_ = found["uid"].text();
+    held_.clear();
+    return true;
   }
 
   // One that fails is not repeated: the next comes well before the lease ends.
   void beat() {
     std::unique_lock<std::mutex> lock(mutex_);
     if (held_.empty()) return;
-    const Json::Object body{{"uid", uid_}, {"trials", Json::Array(held_.begin(), held_.end())}};
+    Json::Array ids;
+    for (const auto& trial : held_) ids.push_back(trial.first);
+    const Json::Object body{{"uid", uid_}, {"trials", ids}};
     lock.unlock();
     send(post(path_ + "/heartbeat", body));
   }
@@ -439,6 +658,8 @@ class Session {
 
   Request request(const std::string& method, const std::string& path, std::string body = "") const {
     Request made{method, options_.url + path, std::move(body), {}};
+    const auto last = Clock::now() + std::chrono::seconds(stopped_ ? 5 : 0);
+    made.cancelled = [this, last] { return stopped_ && Clock::now() >= last; };
     if (!options_.token.empty()) made.headers["Authorization"] = "Bearer " + options_.token;
     if (method == "POST") made.headers["Content-Type"] = "application/json";
     return made;
@@ -451,20 +672,25 @@ class Session {
   // Every attempt carries the same key, so a request whose reply was lost is applied once.
   Json call(Request outgoing) {
     if (outgoing.method == "POST") outgoing.headers["Idempotency-Key"] = detail::random_key();
-    const auto deadline = std::chrono::steady_clock::now() + Seconds(options_.retry_seconds);
+    const auto deadline = Clock::now() + Seconds(options_.retry_seconds);
     std::minstd_rand dice(std::random_device{}());
     for (int attempt = 0;; ++attempt) {
       const Response response = send(outgoing);
       const Json reply = detail::Parser::parse(response.body);
+      status_ = response.status;
       error_ = describe(response, reply);
       if (error_.empty()) return reply;
-      if (!worth_retrying(response.status) || std::chrono::steady_clock::now() > deadline) break;
-      if (attempt == 0 && options_.warn) options_.warn(error_ + "; trying again");
+      if (!worth_retrying(response.status) || Clock::now() > deadline) break;
+      if (attempt == 0 && !stopped_) warn(error_ + "; trying again");
       // The jitter keeps a fleet from coming back all at once.
       const double delay = (std::min)(0.1 * std::pow(2.0, attempt), 5.0);
       if (!pause(std::uniform_real_distribution<double>(delay / 2, delay)(dice))) break;
     }
     return {};
+  }
+
+  void warn(const std::string& message) const {
+    if (options_.warn) options_.warn(message);
   }
 
   static bool worth_retrying(int status) {
@@ -483,17 +709,21 @@ class Session {
   // False if stop() cut it short.
   bool pause(double seconds) {
     std::unique_lock<std::mutex> lock(mutex_);
-    return !wake_.wait_for(lock, Seconds(seconds), [this] { return stopped_; });
+    return !wake_.wait_for(lock, Seconds(seconds), [this] { return stopped_.load(); });
   }
 
   Options options_;
+  detail::Outbox outbox_;
+  std::vector<detail::Untold> untold_;
+  Json definition_;
   std::string path_, error_;
+  int status_ = 0;  // of the last reply
   std::thread heart_;
   std::condition_variable wake_;
   std::mutex mutex_;  // guards the members below
   std::string uid_;
-  std::set<std::int64_t> held_;
-  bool stopped_ = false;
+  std::set<std::pair<std::int64_t, std::string>> held_;  // with tickets: a restore repeats ids
+  std::atomic<bool> stopped_{false};
 };
 
 }  // namespace asktell

@@ -1,12 +1,14 @@
 // The asktell client for .NET Standard 2.1 (Unity, Godot), in one file: see docs/engines.md.
 using System;
 using System.Collections;
+using System.Collections.Concurrent;
 using System.Collections.Generic;
 using System.Diagnostics;
 using System.Globalization;
 using System.IO;
 using System.Linq;
 using System.Net.Http;
+using System.Runtime.InteropServices;
 using System.Text;
 using System.Text.RegularExpressions;
 using System.Threading;
@@ -27,6 +29,8 @@ namespace AskTell
         public Action<string> Warn = message => Console.Error.WriteLine("asktell: " + message);
         /// <summary>Replaces the network stack, for a proxy or a private certificate.</summary>
         public HttpMessageHandler Handler;
+        /// <summary>The folder in which results wait for the server. Null keeps them in memory alone.</summary>
+        public string Outbox = AskTell.Outbox.DefaultFolder();
     }
 
     public sealed class AskTellException : Exception
@@ -37,6 +41,8 @@ namespace AskTell
         internal AskTellException(int status, string message) : base(message) { Status = status; }
 
         internal bool WorthRetrying => new[] { 0, 408, 429, 502, 503, 504 }.Contains(Status);
+        internal bool RefusesResult => !SessionGone && new[] { 404, 409, 413, 422 }.Contains(Status);
+        internal bool SessionGone;
     }
 
     public sealed class Trial
@@ -45,20 +51,36 @@ namespace AskTell
         /// <summary>For the simulation's own dice.</summary>
         public int Seed { get; internal set; }
         public Json Params { get; internal set; }
-        internal string Uid;
+        internal string Uid, Ticket;
     }
 
     /// <summary>A worker's link to a session. Any number of tasks may share it.</summary>
     public sealed class Session : IDisposable
     {
-        readonly Connection connection;
-        readonly string path, worker;
-        readonly HashSet<Trial> held = new HashSet<Trial>();
+        // The fields that say what a worker is given and what it has to measure.
+        static readonly string[] Meaning =
+        {
+            "space", "rules", "algorithm", "direction", "noisy", "shared_seeds",
+            "goals", "objectives", "matches", "early_stopping",
+        };
 
-        Session(Connection connection, Json session, string worker)
+        readonly Connection connection;
+        readonly string path;
+        readonly Options options;
+        readonly Outbox outbox;
+        readonly HashSet<Trial> held = new HashSet<Trial>();
+        readonly ConcurrentQueue<Untold> untold;
+        volatile Json definition;
+
+        string Uid => definition["uid"].Text;
+
+        Session(Connection connection, Json session, Options options)
         {
             this.connection = connection;
-            this.worker = worker;
+            this.options = options;
+            definition = session;
+            outbox = new Outbox(options.Outbox);
+            untold = new ConcurrentQueue<Untold>(outbox.Read(Uid));
             path = "/v1/sessions/" + session["name"].Text;
             var interval = TimeSpan.FromSeconds(Math.Min(session["lease_seconds"].Number / 3, 30));
             Task.Run(() => KeepLeases(interval));
@@ -77,10 +99,12 @@ namespace AskTell
         /// session is paused or its budget is out on lease.</summary>
         public async Task<Trial> AskAsync(CancellationToken cancel = default(CancellationToken))
         {
-            var body = Json.Write(new Fields { ["worker"] = worker });
             while (true)
             {
-                var reply = await connection.Call(path + "/ask", body, cancel).ConfigureAwait(false);
+                await TellUntold(cancel).ConfigureAwait(false);
+                var body = new Fields { ["worker"] = options.Worker };
+                var reply = await Post("/ask", Uid, body, cancel).ConfigureAwait(false);
+                if (reply == null) continue;
                 if (reply["trials"].Count > 0) return Hold(reply["trials"][0], reply["uid"].Text);
                 if (!reply.Has("retry_after")) return null;
                 var delay = TimeSpan.FromSeconds(reply["retry_after"].Number);
@@ -99,18 +123,38 @@ namespace AskTell
 
         public Task SkipAsync(Trial trial) => ReportAsync(trial, new Fields { ["skip"] = true });
 
-        /// <summary>Any result that the API takes, such as one with "constraints".</summary>
+        /// <summary>Any result that the API takes, such as one with "constraints" or "notes". If the server
+        /// stays away this throws, and the result waits in the outbox for the next call or the next run.</summary>
         public async Task ReportAsync(Trial trial, Fields result)
         {
-            var results = new[] { new Fields(result) { ["trial"] = trial.Id } };
-            var body = Json.Write(new Fields { ["uid"] = trial.Uid, ["results"] = results });
-            try { await connection.Call(path + "/tell", body, CancellationToken.None).ConfigureAwait(false); }
+            var content = new Fields
+            {
+                ["session_uid"] = trial.Uid, ["id"] = trial.Id, ["ticket"] = trial.Ticket, ["result"] = result,
+            };
+            var waiting = new Untold { Content = Json.TryParse(Json.Write(content)) };
+            if (!result.ContainsKey("skip")) outbox.Keep(waiting);
+            bool isFirst;
+            lock (held) isFirst = held.Contains(trial);
+            try
+            {
+                await TellUntold(CancellationToken.None).ConfigureAwait(false);
+                await Deliver(waiting, CancellationToken.None).ConfigureAwait(false);
+            }
+            catch (AskTellException error) when (!error.RefusesResult)
+            {
+                untold.Enqueue(waiting);
+                var place = waiting.File == null ? "in memory" : "on disk";
+                throw new AskTellException(error.Status, $"{error.Message}; the result waits {place}");
+            }
+            // A restored session repeats its trials, so another worker may have told this one first.
+            catch (AskTellException error) when (error.Status == 409 && isFirst) { WarnDropped(waiting, error.Message); }
             finally { lock (held) held.Remove(trial); }
         }
 
         /// <summary>The parameters to ship, or null before any result.</summary>
         public async Task<Json> BestAsync(CancellationToken cancel = default(CancellationToken))
         {
+            await TellUntold(cancel).ConfigureAwait(false);
             var best = await connection.Call(path + "/best", null, cancel).ConfigureAwait(false);
             return best.Has("recommended") ? best["recommended"]["params"] : null;
         }
@@ -118,8 +162,9 @@ namespace AskTell
         /// <summary>Ends all waiting, and hands back the trials that are still held.</summary>
         public void Dispose()
         {
-            SendForHeld("/tell", "results", trial => new Fields { ["trial"] = trial.Id, ["skip"] = true })
-                .Wait(TimeSpan.FromSeconds(5));
+            Func<Trial, object> skip = trial
+                => new Fields { ["trial"] = trial.Id, ["ticket"] = trial.Ticket, ["skip"] = true };
+            SendForHeld("/tell", "results", skip).Wait(TimeSpan.FromSeconds(5));
             lock (held) held.Clear();
             connection.Dispose();
         }
@@ -129,8 +174,11 @@ namespace AskTell
             var connection = new Connection(options);
             try
             {
-                var session = await connection.Call(path, body, cancel).ConfigureAwait(false);
-                return new Session(connection, session, options.Worker);
+                var definition = await connection.Call(path, body, cancel).ConfigureAwait(false);
+                var session = new Session(connection, definition, options);
+                try { await session.TellUntold(cancel).ConfigureAwait(false); }
+                catch (AskTellException) { }  // the next call tries them again
+                return session;
             }
             catch
             {
@@ -144,6 +192,7 @@ namespace AskTell
             var trial = new Trial
             {
                 Id = given["id"].Long, Seed = given["seed"].Int, Params = given["params"], Uid = uid,
+                Ticket = given["ticket"].Text,
             };
             lock (held)
             {
@@ -151,6 +200,85 @@ namespace AskTell
                 held.Add(trial);
             }
             return trial;
+        }
+
+        async Task TellUntold(CancellationToken cancel)
+        {
+            Untold result;
+            while (untold.TryDequeue(out result))
+            {
+                try { await Deliver(result, cancel).ConfigureAwait(false); }
+                catch (AskTellException error) when (error.RefusesResult) { WarnDropped(result, error.Message); }
+                catch
+                {
+                    untold.Enqueue(result);
+                    throw;
+                }
+            }
+        }
+
+        // Its file goes once the result needs no more attempts: taken, dropped or refused.
+        async Task Deliver(Untold result, CancellationToken cancel)
+        {
+            var content = result.Content;
+            var told = content["result"].ToFields();
+            told["trial"] = content["id"];
+            if (content.Has("ticket")) told["ticket"] = content["ticket"];
+            var body = new Fields { ["results"] = new[] { told } };
+            try
+            {
+                var reply = await Post("/tell", content["session_uid"].Text, body, cancel).ConfigureAwait(false);
+                if (reply == null)
+                    WarnDropped(result, "HTTP 409: its session was deleted and made again");
+                else if (reply.Has("unknown") && reply["unknown"].Count > 0 && !told.ContainsKey("skip"))
+                    WarnDropped(result, "the session was restored, and no longer has that trial");
+            }
+            catch (AskTellException error) when (error.RefusesResult)
+            {
+                Outbox.Discard(result);
+                throw;
+            }
+            Outbox.Discard(result);
+        }
+
+        void WarnDropped(Untold result, string why)
+            => options.Warn?.Invoke($"the result of trial {result.Content["id"]} is dropped: {why}");
+
+        // Null if the session with this uid has been replaced by one that this worker can serve.
+        async Task<Json> Post(string route, string uid, Fields fields, CancellationToken cancel)
+        {
+            var body = Json.Write(new Fields(fields) { ["uid"] = uid });
+            try { return await connection.Call(path + route, body, cancel).ConfigureAwait(false); }
+            catch (AskTellException error) when (error.Status == 404 || error.Status == 409) { }
+            await Rejoin(cancel).ConfigureAwait(false);
+            return uid == Uid ? await connection.Call(path + route, body, cancel).ConfigureAwait(false) : null;
+        }
+
+        // Joins whichever session has the name now, if its trials mean the same. One that was deleted
+        // gets a little time to be imported or created again.
+        async Task Rejoin(CancellationToken cancel)
+        {
+            var clock = Stopwatch.StartNew();
+            Json found = null;
+            while (found == null)
+            {
+                try { found = await connection.Call(path, null, cancel).ConfigureAwait(false); }
+                catch (AskTellException error) when (error.Status == 404)
+                {
+                    error.SessionGone = true;
+                    if (clock.Elapsed.TotalSeconds >= Math.Min(options.RetryFor.TotalSeconds, 10)) throw;
+                }
+                if (found == null) await connection.Pause(TimeSpan.FromSeconds(0.25), cancel).ConfigureAwait(false);
+            }
+            if (found["uid"].Text == Uid) return;
+            var changed = Meaning.FirstOrDefault(field => !Json.SameField(found, definition, field));
+            if (changed != null)
+            {
+                var message = $"HTTP 409: the session was deleted and made again with another '{changed}'";
+                throw new AskTellException(409, message) { SessionGone = true };
+            }
+            options.Warn?.Invoke("the session was deleted and made again; going on with the new one");
+            definition = found;
         }
 
         // Ends, cancelled, when the connection is disposed.
@@ -172,6 +300,88 @@ namespace AskTell
             var body = Json.Write(new Fields { ["uid"] = trials[0].Uid, [field] = trials.Select(describe) });
             try { await connection.Send(path + route, body, null, CancellationToken.None).ConfigureAwait(false); }
             catch (AskTellException) { }
+        }
+    }
+
+    // A result that the server has not acknowledged, and its file, if one could be written.
+    sealed class Untold
+    {
+        public Json Content;  // session_uid, id, ticket and result
+        public string File;
+    }
+
+    // One file for each untold result, named UID.RANDOM.json. Processes need no lock: a file appears
+    // whole, by a rename, and if two tell it the server counts the second as a duplicate.
+    sealed class Outbox
+    {
+        readonly string[] folders;
+
+        // The second folder is for a machine whose home is read-only.
+        public Outbox(string folder)
+        {
+            folders = string.IsNullOrEmpty(folder) ? new string[0] : new[] { folder, "asktell-outbox" };
+        }
+
+        // Where the Python SDK keeps untold results too, so that either client can tell the other's.
+        public static string DefaultFolder()
+        {
+            var home = Variable("HOME") ?? ".";
+            var state = RuntimeInformation.IsOSPlatform(OSPlatform.Windows) ? Variable("LOCALAPPDATA") ?? "."
+                : RuntimeInformation.IsOSPlatform(OSPlatform.OSX) ? home + "/Library/Application Support"
+                : Variable("XDG_STATE_HOME") ?? home + "/.local/state";
+            return Variable("ASKTELL_OUTBOX") ?? Path.Combine(state, "asktell", "outbox");
+        }
+
+        public void Keep(Untold result)
+        {
+            var bytes = Encoding.UTF8.GetBytes(result.Content.ToString());
+            var name = Uri.EscapeDataString(result.Content["session_uid"].Text) + "." + Guid.NewGuid();
+            foreach (var folder in folders)
+            {
+                var path = Path.Combine(folder, name);
+                OnDisk(() =>
+                {
+                    Directory.CreateDirectory(folder);
+                    using (var file = File.Create(path + ".part"))
+                    {
+                        file.Write(bytes, 0, bytes.Length);
+                        file.Flush(true);
+                    }
+                    File.Move(path + ".part", path + ".json");
+                    result.File = path + ".json";
+                });
+                if (result.File != null) return;
+                OnDisk(() => File.Delete(path + ".part"));
+            }
+        }
+
+        public IEnumerable<Untold> Read(string uid)
+        {
+            var files = new List<string>();
+            foreach (var folder in folders)
+                OnDisk(() => files.AddRange(Directory.GetFiles(folder, Uri.EscapeDataString(uid) + ".*.json")));
+            var found = new List<Untold>();
+            foreach (var file in files)
+                OnDisk(() => found.Add(new Untold { Content = Json.TryParse(File.ReadAllText(file)), File = file }));
+            return found.Where(result => result.Content?.Has("result") == true);
+        }
+
+        public static void Discard(Untold result)
+        {
+            if (result.File != null) OnDisk(() => File.Delete(result.File));
+        }
+
+        // A disk that is full or read-only must not stop the work.
+        static void OnDisk(Action action)
+        {
+            try { action(); }
+            catch (Exception error) when (error is IOException || error is UnauthorizedAccessException) { }
+        }
+
+        static string Variable(string name)
+        {
+            var value = Environment.GetEnvironmentVariable(name);
+            return string.IsNullOrEmpty(value) ? null : value;
         }
     }
 
@@ -289,6 +499,17 @@ namespace AskTell
             => value is Dictionary<string, Json> fields && fields.TryGetValue(name, out var field) && !field.IsNull;
 
         public override string ToString() => Write(value);
+
+        internal Fields ToFields()
+            => As<Dictionary<string, Json>>("an object").ToDictionary(pair => pair.Key, pair => (object)pair.Value);
+
+        internal static bool SameField(Json one, Json other, string name)
+            => one.Has(name) ? other.Has(name) && one[name].Same(other[name]) : !other.Has(name);
+
+        bool Same(Json other)
+            => value is Dictionary<string, Json> fields && other.value is Dictionary<string, Json> others
+                ? fields.Keys.Union(others.Keys).All(name => SameField(this, other, name))
+                : ToString() == other.ToString();
 
         T As<T>(string kind) => value is T held ? held : throw new InvalidCastException($"{this} is not {kind}");
 

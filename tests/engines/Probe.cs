@@ -45,6 +45,18 @@ static class Probe
             await session.TellAsync(trial, new Dictionary<string, double> { ["rate"] = 0.5 });
     }
 
+    // Tells each trial's x, once a line has come in.
+    static async Task Work(Session session)
+    {
+        Trial trial;
+        while ((trial = await session.AskAsync()) != null)
+        {
+            Console.WriteLine(trial.Id);
+            Console.ReadLine();
+            await session.TellAsync(trial, trial.Params["x"].Number);
+        }
+    }
+
     static int Main(string[] arguments)
     {
         CultureInfo.DefaultThreadCurrentCulture = CultureInfo.CurrentCulture = new CultureInfo("de-DE");
@@ -52,7 +64,7 @@ static class Probe
         var options = new Options { Worker = "probe", RetryFor = TimeSpan.FromSeconds(seconds) };
         var scenarios = new Dictionary<string, Func<Session, Task>>
         {
-            ["echo"] = Echo, ["outcomes"] = Outcomes, ["hold"] = Hold,
+            ["echo"] = Echo, ["outcomes"] = Outcomes, ["hold"] = Hold, ["work"] = Work,
         };
         try
         {

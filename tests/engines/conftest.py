@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 
 from testbed.programs import require
+from tests.support.sdk import environment
 
 HERE = Path(__file__).parent
 CLIENTS = HERE.parents[1] / "clients"
@@ -67,3 +68,19 @@ def probe(language, build_cpp, build_csharp):
     if language == "cpp":
         return build_cpp(HERE / "probe.cpp", "-lcurl", "-frtti")  # its own locale needs RTTI
     return build_csharp(HERE / "Probe.cs")
+
+
+@pytest.fixture
+def start_probe(probe, tmp_path):
+    started = []
+
+    def start(scenario, url, name, **variables):
+        pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
+        command, env = [*probe, scenario, name], environment(ASKTELL_URL=url, **variables)
+        started.append(subprocess.Popen(command, cwd=tmp_path, env=env, text=True, **pipes))
+        return started[-1]
+
+    yield start
+    for process in started:
+        process.kill()
+        process.wait()

@@ -42,6 +42,28 @@ bool hold(asktell::Session& session) {
   return line != "tell" || session.tell_metrics(*trial, {{"rate", 0.5}});
 }
 
+// Stops from another thread when a line comes in.
+bool stop(asktell::Session& session) {
+  std::thread stopper([&] {
+    std::cin.get();
+    session.stop();
+  });
+  const bool got_none = !session.ask();
+  stopper.join();
+  return got_none;
+}
+
+// Tells each trial's x, once a line has come in.
+bool work(asktell::Session& session) {
+  while (const auto trial = session.ask()) {
+    std::cout << trial->id << std::endl;
+    std::string line;
+    std::getline(std::cin, line);
+    if (!session.tell(*trial, trial->params["x"].number())) return false;
+  }
+  return session.error().empty();
+}
+
 int main(int, char** arguments) {
   std::locale::global(std::locale(std::locale::classic(), new GermanNumbers));
   asktell::Options options;
@@ -49,7 +71,7 @@ int main(int, char** arguments) {
   options.retry_seconds = std::atoi(asktell::detail::environment("RETRY_SECONDS", "300").c_str());
   asktell::Session session(options);
   const std::map<std::string, bool (*)(asktell::Session&)> scenarios{
-      {"echo", echo}, {"outcomes", outcomes}, {"hold", hold}};
+      {"echo", echo}, {"outcomes", outcomes}, {"hold", hold}, {"stop", stop}, {"work", work}};
   if (session.join(arguments[2]) && scenarios.at(arguments[1])(session)) return 0;
   std::cerr << session.error() << std::endl;
   return 1;

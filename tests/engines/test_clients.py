@@ -2,6 +2,8 @@
 
 import json
 import subprocess
+import threading
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -29,20 +31,9 @@ def statuses(server, name):
 
 
 @pytest.fixture
-def hold(probe):
+def hold(start_probe):
     """Starts a probe that keeps one trial until it reads a line."""
-    started = []
-
-    def start(url, name):
-        pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
-        command, env = [*probe, "hold", name], environment(ASKTELL_URL=url)
-        started.append(subprocess.Popen(command, env=env, text=True, **pipes))
-        return started[-1]
-
-    yield start
-    for process in started:
-        process.kill()
-        process.wait()
+    return partial(start_probe, "hold")
 
 
 @pytest.mark.slow
@@ -169,3 +160,24 @@ def test_cpp_client_builds_without_libcurl_on_a_transport_of_its_own(build_cpp, 
     assert finished(program, tmp_path).stdout == (
         "HTTP 403: é🐉 POST https://tuning.example/v1/sessions {} Bearer secret"
     )
+
+
+@pytest.mark.slow
+def test_cpp_client_under_fast_math_fails_a_nan_and_stops_a_request(build_cpp, server, tmp_path):
+    flags = ["-lcurl", "-frtti", "-O2", "-ffast-math"]
+    program, name = build_cpp(Path(__file__).parent / "probe.cpp", *flags), create(server)
+    done = finished([*program, "outcomes", name], tmp_path, ASKTELL_URL=server.url)
+    assert statuses(server, name) == ["failed"] * 4 + ["expired", "complete"], done.stderr
+
+    with Proxy(server.url) as proxy:
+        answered = threading.Event()
+        proxy.hang_up("/ask", then=answered.wait)
+        env = environment(ASKTELL_URL=proxy.url)
+        with subprocess.Popen([*program, "stop", name], env=env, stdin=subprocess.PIPE) as worker:
+            try:
+                eventually(lambda: proxy.seen("/ask"))
+                worker.communicate(b"\n", timeout=60)  # silence alone would end it after 120 s
+            finally:
+                answered.set()
+                worker.kill()
+    assert worker.returncode == 0
