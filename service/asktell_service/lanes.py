@@ -2,10 +2,11 @@
 
 import threading
 from collections.abc import Callable, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future
 from typing import Any, Generic, TypeVar
 
 from asktell_service.errors import Unavailable
+from asktell_service.threads import Threads
 
 Work = TypeVar("Work")
 
@@ -23,7 +24,7 @@ class Lanes(Generic[Work]):
         self, name: str, threads: int, serve: Callable[[str, Sequence[Work]], Sequence[Any]]
     ) -> None:
         self._serve = serve
-        self._threads = ThreadPoolExecutor(threads, thread_name_prefix=name)
+        self._threads = Threads(threads, name)
         self._waiting: dict[str, list[tuple[Work, Future[Any]]]] = {}
         self._lock = threading.Lock()
         self._closed = False

@@ -1,5 +1,6 @@
 import math
 import pickle
+import sys
 import threading
 
 import numpy as np
@@ -8,7 +9,7 @@ import pytest
 import asktell
 from asktell import ApiError, Array, AskTellError, Bool, Choice, Client, Curve, Float, Int, Result
 from testbed.servers import eventually
-from tests.support.sdk import LINE, counts, new_session
+from tests.support.sdk import LINE, counts, finished, new_session
 
 
 def test_every_kind_of_parameter_arrives_as_plain_python(client):
@@ -240,6 +241,33 @@ def test_local_keeps_its_sessions_in_the_file(tmp_path):
         again = client.session(session.name)
         again.import_csv(tmp_path / "trials.csv")
         assert counts(again) == {"complete": 12}
+
+
+@pytest.mark.slow
+def test_local_serves_a_thread_that_outlives_the_main_thread(tmp_path):
+    (tmp_path / "tune.py").write_text(
+        "import threading, asktell\n"
+        "client = asktell.local('runs.db')\n"
+        "def tune():\n"
+        "    threading.main_thread().join()\n"
+        "    session = client.session('late', {'x': asktell.Float(0, 1)}, max_trials=6)\n"
+        "    session.optimize(lambda trial: 1, workers=2, processes=False)\n"
+        "    session.export('late.gz')\n"
+        "    print(len(client.import_session('late.gz', 'copy').trials('complete')))\n"
+        "threading.Thread(target=tune).start()\n"
+    )
+    done = finished([sys.executable, "tune.py"], tmp_path)
+    assert done.stdout == "6\n", done.stderr
+
+
+def test_text_in_a_result_is_kept_as_notes(client):
+    session = new_session(client)
+    session.tell(session.ask(), {"value": 1, "kills": 3, "map": "dust"})
+    session.tell(session.ask(), error="crash", notes={"map": "mirage"})
+    assert [(row["metrics"], row["notes"]) for row in session.trials()] == [
+        ({"kills": 3}, {"map": "dust"}),
+        ({}, {"map": "mirage"}),
+    ]
 
 
 def test_local_names_a_database_that_it_cannot_open(tmp_path):

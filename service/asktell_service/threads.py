@@ -1,0 +1,58 @@
+"""A pool of threads for a server that may run inside a user's program."""
+
+import functools
+import queue
+import threading
+from collections.abc import Callable
+from concurrent.futures import Executor, Future
+from typing import Any
+
+
+class Threads(Executor):
+    """Starts up to `most` threads as they are needed.
+
+    ThreadPoolExecutor refuses work once the main thread has ended, though others may still call.
+    """
+
+    def __init__(self, most: int, name: str) -> None:
+        self._most, self._name = most, name
+        self._jobs: queue.SimpleQueue[tuple[Future[Any], Callable[[], Any]] | None]
+        self._jobs = queue.SimpleQueue()
+        self._lock = threading.Lock()
+        self._threads: list[threading.Thread] = []
+        self._unfinished = 0
+
+    def submit(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Future[Any]:
+        future: Future[Any] = Future()
+        with self._lock:
+            if len(self._threads) <= self._unfinished and len(self._threads) < self._most:
+                thread = threading.Thread(target=self._work, name=self._name, daemon=True)
+                thread.start()
+                self._threads.append(thread)
+            self._unfinished += 1
+        self._jobs.put((future, functools.partial(function, *args, **kwargs)))
+        return future
+
+    def shutdown(self, wait: bool = True, *, cancel_futures: bool = False) -> None:
+        """Finish the jobs that wait, and end the threads."""
+        for _ in self._threads:
+            self._jobs.put(None)
+        for thread in self._threads if wait else ():
+            thread.join()
+
+    def _work(self) -> None:
+        while self._run(self._jobs.get()):
+            with self._lock:
+                self._unfinished -= 1
+
+    @staticmethod
+    def _run(job: tuple[Future[Any], Callable[[], Any]] | None) -> bool:
+        if job is None:
+            return False
+        future, call = job
+        if future.set_running_or_notify_cancel():
+            try:
+                future.set_result(call())
+            except BaseException as error:
+                future.set_exception(error)
+        return True
