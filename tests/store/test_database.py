@@ -71,7 +71,7 @@ def test_values_come_back_as_they_were_written(database):
         row = sessions.get(connection, "counter", lock=True)
         row.version, row.target, row.best_value = -(2**63), 5e-324, 0.1 + 0.2
         row.next_expiry, row.progress = float("inf"), "\\x00 ✓"
-        sessions.save(connection, row, row.version, 0.0)
+        sessions.save(connection, row, 0, 0.0)
         sessions.save_parts(connection, row.id, parts)
         return row
 
