@@ -2,11 +2,9 @@
 
 import numpy as np
 import pytest
-from scipy import stats
 
 from asktell_service.optimizers.cma import funnel
 from asktell_service.optimizers.cma.quadratic import richest_basis
-from asktell_service.search.statistics import mean_and_interval
 from benchmarks import noise
 from testbed.searches import Driver, Outcome, box
 
@@ -24,18 +22,6 @@ def repeats(driver, values):
     return [(t.seed, o.loss) for t, o in driver.history if np.array_equal(t.values, values)]
 
 
-@pytest.mark.parametrize("count", [2, 5, 6, 40])
-def test_the_interval_is_students(count):
-    samples = np.random.default_rng(0).normal(size=count)
-    expected = stats.t.interval(0.95, count - 1, samples.mean(), stats.sem(samples))
-    assert mean_and_interval(samples)[1] == pytest.approx(expected, rel=2e-3)
-
-
-def test_the_interval_of_huge_losses_is_finite():
-    mean, interval = mean_and_interval(np.array([1.7e308, -1.7e308, 1.7e308]))
-    assert np.isfinite([mean, *interval]).all()
-
-
 @pytest.mark.parametrize("algorithm", ["cma", "adam", "pso"])
 def test_before_any_rerun_the_centre_is_recommended_and_not_the_luckiest(algorithm):
     driver, objective = Driver(box(2), algorithm, noisy=True, limit=9999), with_noise(0.3)
@@ -43,7 +29,7 @@ def test_before_any_rerun_the_centre_is_recommended_and_not_the_luckiest(algorit
     driver.tell(lucky, [-50.0])
     params, recommendation = driver.run(objective, 250).recommend()
     assert truth(params) < 0.3
-    assert recommendation[1:] == (None, None, None)
+    assert recommendation.measured is None
 
 
 @pytest.mark.parametrize("algorithm", ["cma", "adam", "pso", "random"])

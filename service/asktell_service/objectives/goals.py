@@ -1,19 +1,23 @@
 """Ranges for metrics, and the value that they add up to."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple, Self
 
 import numpy as np
 from pydantic import Field, model_validator
 
 from asktell_service.errors import Invalid
+from asktell_service.objectives.estimates import Estimate, Tally, finite
 from asktell_service.objectives.objective import Measurement, Objective
 from asktell_service.optimizers.protocol import Range
 from asktell_service.optimizers.ranges import Ranges, learn_scales
+from asktell_service.optimizers.scores import Floats
 from asktell_service.optimizers.state import State, part
 from asktell_service.records import SessionRow, Trial
 from asktell_service.schema import Model
+
+_ROUNDING = 1e-24  # a mean may round past the end of its range
 
 
 class Goal(Model):
@@ -100,3 +104,17 @@ class Goals(Objective):
     def value(self, told: float | None, metrics: Mapping[str, float]) -> float:
         misses = [(goal.weight, goal.miss(metrics[name])) for name, goal in self.goals.items()]
         return sum(weight * miss * miss for weight, miss in misses)  # miss**2 raises on overflow
+
+    def estimates(self, tallies: Sequence[Tally], seen: Floats, alpha: float) -> list[Estimate]:
+        """The loss is that of the metrics' means, and its ends are the best and worst they allow.
+
+        The mean of each run's own loss would punish a metric for its variance.
+        """
+        _, *metrics = super().estimates(tallies, seen, alpha)
+        means, best, worst = {}, {}, {}
+        for (name, goal), (mean, low, high) in zip(self.goals.items(), metrics, strict=True):
+            aim = next(end for end in (goal.low, goal.high) if end is not None)
+            means[name], worst[name] = mean, max(low, high, key=goal.miss)
+            best[name] = min(max(aim, low), high)
+        losses = (self.value(None, each) for each in (means, best, worst))
+        return [finite(*(loss if loss > _ROUNDING else 0.0 for loss in losses)), *metrics]

@@ -3,13 +3,14 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Annotated
+from typing import Annotated, Literal
 
 import numpy as np
 import orjson
 from pydantic import Field
 
 from asktell_service.errors import Invalid
+from asktell_service.objectives.estimates import Estimate, Tally, estimate
 from asktell_service.optimizers.protocol import Range
 from asktell_service.optimizers.scores import Floats, Scores
 from asktell_service.optimizers.state import State
@@ -39,6 +40,8 @@ class Objective:
 
     metrics: tuple[str, ...] = ()  # a result that lacks one of these fails its trial
     ranges: tuple[Range, ...] = ()  # for the first of those metrics, as optimizers take them
+    matches: Literal["self", "fixed"] | None = None
+    loss_of_start: Estimate | None = None  # where it is known without a run
 
     def __init__(self, maximize: bool = False) -> None:
         self.sign = -1.0 if maximize else 1.0  # a value times this is a loss, and back
@@ -71,6 +74,21 @@ class Objective:
         violations = np.array([trial.violation or 0.0 for trial in results])
         constraints = constraint_table([trial.constraints for trial in results])
         return Scores(self.losses(results), violations, constraints, self._goal_metrics(results))
+
+    def estimates(self, tallies: Sequence[Tally], seen: Floats, alpha: float) -> list[Estimate]:
+        """The loss of a point that was run several times, and then each goal's metric.
+
+        `tallies` are of its runs, and `seen` holds other points' results, in the same order.
+        """
+        return [estimate(*each, alpha) for each in zip(tallies, seen.T, strict=True)]
+
+    def gain(self, start: Estimate, chosen: Estimate) -> Estimate:
+        """How much better the second loss is than the first."""
+        return start.minus(chosen)
+
+    def shortfall(self, target: float, loss: Estimate, gain: Estimate | None) -> Estimate | None:
+        """How far a recommendation is from the session's target, which it meets at 0 or below."""
+        return loss.minus(Estimate(*[self.sign * target] * 3))
 
     def judged_anew(self, state: State, trial: Trial) -> Trial | None:
         """Another session's result by this measure; None if it lacks a metric for that."""

@@ -1,6 +1,6 @@
 """What every optimizer offers, and the little that it is told. It minimizes over coordinates."""
 
-from typing import Any, NamedTuple, Protocol, runtime_checkable
+from typing import Any, Literal, NamedTuple, Protocol, runtime_checkable
 
 from asktell_service.optimizers.scores import Floats, Integers, Scores
 from asktell_service.optimizers.state import State
@@ -56,6 +56,7 @@ class Problem(NamedTuple):
     shared_seeds: bool = False
     workers: int | None = None
     goals: tuple[Range, ...] = ()
+    matches: Literal["self", "fixed"] | None = None  # the loss is then a game's score, negated
 
 
 class Pending(NamedTuple):
@@ -69,11 +70,11 @@ class Pending(NamedTuple):
 class Budget(NamedTuple):
     used: int  # results so far
     limit: int | None
-    has_target: bool = False
+    target: float | None = None  # as the user gave it
 
 
 class Batch(NamedTuple):
-    points: Floats  # (n, size)
+    points: Floats  # (n, size); in self-play (n, 2 size), with each opponent's point after its own
     # (n, TAG_WIDTH), stored with each trial and handed back with its result. Column 0 is the
     # restart and column 1 the generation; the others are the optimizer's own (particle, pair).
     tags: Integers
@@ -98,6 +99,9 @@ class Progress(NamedTuple):
     restart_reason: str | None = None
     converged: bool = False  # for good: no restart will follow
     phase: str | None = None  # what it is doing now, in plain words, if it has several ways
+    # From a method whose recommendation is a model's estimate: by how many standard errors its
+    # results favour that over the start. Re-runs must outweigh this to decide the other way.
+    evidence: float | None = None
 
 
 class Belief(NamedTuple):

@@ -17,6 +17,8 @@ class Scores(NamedTuple):
     constraints: Floats  # (n, c) met at or below 0; NaN where a result's list was shorter
     metrics: Floats  # (n, g) one column for each of the problem's goals
     gradients: Floats | None = None  # (n, size) of the loss; a row of NaN where none was told
+    weights: Floats | None = None  # (n,) with matches, how many games each loss is the mean of
+    opponents: Floats | None = None  # (n, size) in self-play, the points that they were against
 
     @property
     def loss(self) -> Floats:

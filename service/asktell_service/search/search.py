@@ -8,6 +8,7 @@ import numpy as np
 
 from asktell_kernels.search import derive_state
 from asktell_service import optimizers
+from asktell_service.objectives.objective import Objective
 from asktell_service.optimizers.protocol import Belief, Budget, Floats, Pending, Problem
 from asktell_service.optimizers.scores import Scores, best_first, feasible_losses
 from asktell_service.optimizers.state import State
@@ -38,7 +39,12 @@ class Search:
     """Fixed settings; all that changes is in the `State`. Losses are minimized."""
 
     def __init__(
-        self, space: Space, algorithm: str, options: Mapping[str, Any], problem: Problem
+        self,
+        space: Space,
+        algorithm: str,
+        options: Mapping[str, Any],
+        problem: Problem,
+        objective: Objective,
     ) -> None:
         self.space = space
         self.normalization = Normalization(space)
@@ -46,8 +52,10 @@ class Search:
             functools.partial(optimizers.build, algorithm, options, space), problem
         )
         self.queue = Queue(self.optimizer)
-        self.reruns = Reruns(space.width, self._centre) if problem.noisy else None
         self._problem = problem
+        self.reruns = None
+        if problem.noisy:
+            self.reruns = Reruns(objective, space.width, self.start_values, self._centre)
         self._grid = grid.Grid(space) if grid.is_small(space) and not problem.noisy else None
         self._sampler = Sampler(self.optimizer, self.normalization, self._grid, problem.seed)
         self._sources: list[Source] = [
@@ -115,7 +123,7 @@ class Search:
             own = (trials, scores) if rows is _ALL else (trials.rows(rows), scores.rows(rows))
             source.tell(state, *own, pending)
         if self.reruns:
-            self.reruns.note_rivals(state, trials, scores)
+            self.reruns.note_results(state, trials, scores)
 
     def release(self, state: State, trials: Trials) -> None:
         if self._grid:
@@ -148,8 +156,9 @@ class Search:
 
     def recommend(self, state: State) -> Recommendation:
         """For a noisy session: the latest winner of the re-runs, or the centre of the search."""
-        winner = self.reruns and self.reruns.winner(state)
-        return winner or Recommendation(self._centre(state))
+        return (
+            self.reruns.recommend(state) if self.reruns else Recommendation(self._centre(state)[0])
+        )
 
     def inherit(
         self, state: State, parent: "Search", parent_state: State, values: Floats, scores: Scores
@@ -198,8 +207,9 @@ class Search:
             if source.name in names:
                 yield source, _ALL if len(names) == 1 else np.array(trials.sources) == source.name
 
-    def _centre(self, state: State) -> Floats:
-        return self.normalization.values(state, self.optimizer.recommend(state)[None])[0]
+    def _centre(self, state: State) -> tuple[Floats, float | None]:
+        values = self.normalization.values(state, self.optimizer.recommend(state)[None])[0]
+        return values, self.optimizer.progress(state).evidence
 
 
 def _with_more(pending: Pending, proposal: Proposal) -> Pending:

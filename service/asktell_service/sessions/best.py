@@ -4,13 +4,15 @@ import math
 from typing import Annotated
 
 import numpy as np
-import orjson
 from typing_extensions import TypedDict
 
+from asktell_service.objectives.estimates import Estimate
 from asktell_service.optimizers.protocol import Floats
 from asktell_service.records import Trial
 from asktell_service.search import Recommendation
+from asktell_service.search.reruns import NO_GAIN, Measured, Verdict
 from asktell_service.sessions.replies import Params, TrialReply, about, trial_reply
+from asktell_service.sessions.setup import Setup
 from asktell_service.sessions.snapshot import Snapshot
 from asktell_service.store import trials
 
@@ -28,57 +30,143 @@ class Recommended(TypedDict):
     samples: int | None
 
 
+class Baseline(Recommended):
+    """The start, measured in the same way."""
+
+    feasible: Annotated[bool | None, about("False if it mostly fails or breaks a constraint.")]
+
+
 class GoalReport(TypedDict):
     low: float | None
     high: float | None
     value: Annotated[float | None, about("The metric's mean at the recommended parameters.")]
+    interval: Annotated[list[float] | None, about("Of that mean, at 95%.")]
     met: bool | None
+    start: Annotated[float | None, about("The metric's mean at the start.")]
+
+
+class RoundReport(TypedDict):
+    """What a round of re-runs showed of the search's best parameters at the time."""
+
+    results: Annotated[int, about("How many the session had when the round began.")]
+    gain: float
+    interval: list[float]
 
 
 class Best(TypedDict):
     trial: Annotated[TrialReply | None, about("The best feasible one; if noisy, the luckiest.")]
     recommended: Recommended | None
-    start: Annotated[TrialReply | None, about("The trial at the parameters' `start`.")]
+    start: Annotated[TrialReply | None, about("The first trial at the parameters' `start`.")]
+    baseline: Baseline | None
     gain: Annotated[float | None, about("How much better the recommendation is than the start.")]
+    gain_interval: Annotated[list[float] | None, about("At 95%, in a noisy session.")]
+    verdict: Annotated[Verdict | None, about("Null with no start.")]
     goals: dict[str, GoalReport] | None
+    rounds: list[RoundReport]
 
 
 def recommendation(session: Snapshot) -> Recommendation | None:
     """What to ship; None until a feasible trial is complete."""
-    best_id = session.row.best_trial
-    if best_id is None:
+    row, setup = session.row, session.setup
+    if row.best_trial is None:
         return None
-    if session.setup.definition.noisy:
-        return session.setup.search.recommend(session.state)
-    trial = session.trials([best_id])[best_id]
-    assert trial.vectors is not None  # the best trial's are never dropped
-    return Recommendation(np.frombuffer(trial.vectors.user_values).copy(), trial.loss, None, 1)
+    if setup.definition.noisy:
+        return setup.search.recommend(session.state)
+    stored = session.trials([each for each in (row.best_trial, row.start_trial) if each])
+    return _exact(setup, stored[row.best_trial], stored.get(row.start_trial or 0))
 
 
 def best(session: Snapshot) -> Best:
-    row, space, sign = session.row, session.setup.space, session.setup.objective.sign
+    row, setup = session.row, session.setup
     stored = session.trials([each for each in (row.best_trial, row.start_trial) if each])
-    shown = {each: trial_reply(stored[each], space) for each in stored}
-    seen, start = (shown.get(each or 0) for each in (row.best_trial, row.start_trial))
-    reply = Best(trial=seen, recommended=None, start=start, gain=None, goals=None)
-    if (chosen := recommendation(session)) is None:
-        return reply
-    least = 0.0 if session.setup.definition.goals else -math.inf  # a distance is never negative
-    interval = sorted(max(sign * end, least) for end in chosen.interval or ())
-    reply["recommended"] = Recommended(
-        params=space.params(chosen.values),
-        value=None if chosen.loss is None else sign * chosen.loss,
-        interval=interval or None,
-        samples=chosen.samples,
+    shown = {each: trial_reply(stored[each], setup.space) for each in stored}
+    chosen, start = recommendation(session), stored.get(row.start_trial or 0)
+    reruns = setup.search.reruns if setup.definition.noisy else None
+    start_values = setup.search.start_values if reruns else _values(start)
+    gain = chosen.gain if chosen else None
+    return Best(
+        trial=shown.get(row.best_trial or 0),
+        recommended=chosen and _recommended(setup, chosen.values, chosen.measured),
+        start=shown.get(row.start_trial or 0),
+        baseline=chosen and _baseline(setup, start_values, chosen.start),
+        gain=gain and gain.mean,
+        gain_interval=_interval(setup, gain),
+        verdict=chosen and chosen.verdict,
+        goals=_goal_reports(session, chosen) if chosen and setup.definition.goals else None,
+        rounds=[
+            RoundReport(results=results, gain=found.mean, interval=[found.low, found.high])
+            for results, found in (reruns.gains(session.state) if reruns else ())
+        ],
     )
-    if start and start["value"] is not None and chosen.loss is not None:
-        gain = sign * start["value"] - chosen.loss
-        reply["gain"] = gain if math.isfinite(gain) else None
-    if session.setup.definition.goals:
-        noisy = session.setup.definition.noisy
-        runs = _runs_of(session, chosen.values) if noisy else [stored[row.best_trial or 0]]
-        reply["goals"] = _goal_report(session, runs)
-    return reply
+
+
+def _exact(setup: Setup, trial: Trial, start: Trial | None) -> Recommendation:
+    """Without noise, one run of each point is all there is to know."""
+    values, measured = _values(trial), _mean_of(setup, [trial])
+    assert values is not None  # the best trial's are never dropped
+    if np.isnan(setup.space.given_start).all():
+        return Recommendation(values, measured)
+    if start is None:
+        return Recommendation(values, measured, verdict="unclear")
+    baseline = _mean_of(setup, [start])._replace(is_sound=not start.violation)
+    assert baseline.loss is not None
+    assert measured.loss is not None
+    gain = baseline.loss.mean - measured.loss.mean
+    if gain <= 0 and baseline.is_sound and setup.start_values:
+        start_values = np.frombuffer(setup.start_values).copy()
+        return Recommendation(start_values, baseline, baseline, NO_GAIN, "start_kept")
+    # A start that breaks the constraints may have the better value, which is no loss of ours.
+    shown = Estimate(gain, gain, gain) if 0 < gain < math.inf else None
+    return Recommendation(values, measured, baseline, shown, "better")
+
+
+def _values(trial: Trial | None) -> Floats | None:
+    return np.frombuffer(trial.vectors.user_values).copy() if trial and trial.vectors else None
+
+
+def _mean_of(setup: Setup, runs: list[Trial]) -> Measured:
+    scores = setup.objective.scores(runs)
+    means = (np.column_stack([scores.loss, scores.metrics]) / len(runs)).sum(axis=0)
+    return Measured.of_rows(np.repeat(means[:, None], 3, axis=1), len(runs))
+
+
+def _interval(setup: Setup, found: Estimate | None) -> list[float] | None:
+    return [found.low, found.high] if found and setup.definition.noisy else None
+
+
+def _recommended(setup: Setup, values: Floats, measured: Measured | None) -> Recommended:
+    params = setup.space.params(values)
+    if not (measured and measured.loss):
+        return Recommended(params=params, value=None, interval=None, samples=None)
+    value = measured.loss if setup.objective.sign > 0 else -measured.loss
+    interval = _interval(setup, value)
+    return Recommended(params=params, value=value.mean, interval=interval, samples=measured.samples)
+
+
+def _baseline(setup: Setup, values: Floats | None, start: Measured | None) -> Baseline | None:
+    if values is None:
+        return None
+    return Baseline(**_recommended(setup, values, start), feasible=start and start.is_sound)
+
+
+def _goal_reports(session: Snapshot, chosen: Recommendation) -> dict[str, GoalReport]:
+    setup, reports = session.setup, {}
+    metrics, at_start = (each.metrics if each else () for each in (chosen.measured, chosen.start))
+    has_intervals = bool(metrics)
+    # A round that an earlier release ran has kept no metrics, but its trials have.
+    if chosen.loss is not None and not metrics and (runs := _runs_of(session, chosen.values)):
+        metrics = _mean_of(setup, runs).metrics
+    for index, (name, goal) in enumerate((setup.definition.goals or {}).items()):
+        found = metrics[index] if metrics else None
+        reports[name] = GoalReport(
+            low=goal.low,
+            high=goal.high,
+            value=found and found.mean,
+            interval=_interval(setup, found) if has_intervals else None,
+            met=found and goal.miss(found.mean) < 1e-12,  # a mean may round past an end
+            start=at_start[index].mean if at_start else None,
+        )
+    return reports
 
 
 def _runs_of(session: Snapshot, values: Floats) -> list[Trial]:
@@ -90,14 +178,3 @@ def _runs_of(session: Snapshot, values: Floats) -> list[Trial]:
         for trial in recent
         if trial.status == "complete" and trial.vectors and trial.vectors.user_values == wanted
     ]
-
-
-def _goal_report(session: Snapshot, runs: list[Trial]) -> dict[str, GoalReport]:
-    """Each goal beside its metric's mean over the runs of the recommended parameters."""
-    metrics = [orjson.loads(trial.metrics or "{}") for trial in runs]
-    report = {}
-    for name, goal in (session.setup.definition.goals or {}).items():
-        mean = sum(each[name] / len(metrics) for each in metrics) if metrics else None
-        met = None if mean is None else goal.miss(mean) < 1e-12  # a mean may round past an end
-        report[name] = GoalReport(low=goal.low, high=goal.high, value=mean, met=met)
-    return report

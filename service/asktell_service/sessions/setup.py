@@ -61,8 +61,9 @@ class Setup:
 
     @classmethod
     def _build(cls, definition: Definition, chosen: dict[str, Any], space: Space) -> "Setup":
-        search = Search(space, definition.algorithm, definition.options, _problem(definition))
-        return cls(definition, chosen, space, _objective(definition), search)
+        objective, problem = _objective(definition), _problem(definition)
+        search = Search(space, definition.algorithm, definition.options, problem, objective)
+        return cls(definition, chosen, space, objective, search)
 
     def to_json(self) -> tuple[str, str]:
         return orjson.dumps(self.fields).decode(), orjson.dumps(self.chosen_options).decode()

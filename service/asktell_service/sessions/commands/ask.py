@@ -119,7 +119,7 @@ def _how_many(session: Session, count: Count) -> int:
 def _new_trials(session: Session, count: int, worker: str | None) -> list[Trial]:
     row, search = session.row, session.setup.search
     session.check_room("count", row.pending + count)
-    budget = Budget(row.budget_used, row.max_trials, row.target is not None)
+    budget = Budget(row.budget_used, row.max_trials, row.target)
     offers = search.ask(session.state, row.last_trial + 1, count, session.pending(), budget)
     new, until = [], session.now + row.lease_seconds
     for source, values, point, tag, generation, seed in offers:

@@ -82,5 +82,4 @@ def _has_reached_target(session: Session) -> bool:
         return False
     if reruns is None:
         return sign * row.best_value <= sign * row.target
-    winner = reruns.winner(session.state)
-    return winner is not None and winner.loss is not None and winner.loss <= sign * row.target
+    return reruns.has_reached(session.state, row.target)

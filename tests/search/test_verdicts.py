@@ -1,0 +1,103 @@
+"""A noisy search measures its start too, and claims a gain only where fresh runs show one."""
+
+import numpy as np
+import pytest
+
+from asktell_service.objectives.estimates import Estimate
+from asktell_service.search.reruns import Measured
+from asktell_service.search.reruns.verdict import judge
+from testbed.searches import Driver, Outcome, floats
+
+SPACE = {"x": floats(0, 1, start=0.1)}
+
+
+def searched(objective, seed=0, limit=60, trials=None, algorithm="random", **fields):
+    rng = np.random.default_rng(seed)
+    driver = Driver(SPACE, algorithm, seed=seed, noisy=True, limit=limit, **fields)
+    return driver.run(lambda params: objective(params["x"], rng), trials or limit, count=4)
+
+
+def coin(x, rng):
+    return float(rng.random() < 0.5)
+
+
+def reruns(driver):
+    return [(t.params["x"], o.loss) for t, o in driver.history if t.source == "rerun"]
+
+
+def test_a_fair_coin_is_seldom_called_a_gain():
+    verdicts = [searched(coin, seed).recommend()[1].verdict for seed in range(30)]
+    assert verdicts.count("better") <= 1
+    assert verdicts.count("start_kept") >= 10
+
+
+def test_the_gain_is_between_the_reruns_of_both_and_its_interval_covers_the_truth():
+    covered = 0
+    for seed in range(30):
+        driver = searched(lambda x, rng: rng.normal(-x, 0.2), seed)
+        params, chosen = driver.recommend()
+        own, start = ([v for x, v in reruns(driver) if x == at] for at in (params["x"], 0.1))
+        assert chosen.gain.mean == pytest.approx(np.mean(start) - np.mean(own))
+        covered += chosen.gain.low <= params["x"] - 0.1 <= chosen.gain.high
+    assert covered >= 27
+    assert len(reruns(driver)) == 8
+
+
+def test_a_clear_gain_is_better_and_survives_a_restart():
+    chosen = searched(lambda x, rng: rng.normal(-x, 0.01), restore=True).recommend()[1]
+    assert chosen.verdict == "better"
+    assert chosen.start.loss.mean == pytest.approx(-0.1, abs=0.03)
+
+
+def test_the_start_is_kept_where_the_search_has_lost_ground():
+    params, chosen = searched(lambda x, rng: rng.normal(100 * (x != 0.1))).recommend()
+    assert (params, chosen.verdict, chosen.gain) == ({"x": 0.1}, "start_kept", (0, 0, 0))
+    assert chosen.loss == pytest.approx(0, abs=3)
+
+
+def test_before_any_rerun_nothing_is_claimed():
+    chosen = searched(lambda x, rng: rng.normal(-x, 0.01), limit=999, trials=40).recommend()[1]
+    assert (chosen.verdict, chosen.gain, chosen.loss) == ("unclear", None, None)
+
+
+@pytest.mark.parametrize(
+    ("gain", "evidence", "expected"),
+    [
+        ((1, -3, 5), 0, "unclear"),
+        ((-1, -5, 3), 0, "start_kept"),
+        ((-1, -5, 3), 2, "unclear"),
+        ((1, -3, 5), -1, "start_kept"),
+        ((-5, -9, -1), 9, "start_kept"),
+        ((5, 1, 9), -9, "better"),
+    ],
+)
+def test_the_searchs_own_evidence_counts_where_the_reruns_prove_nothing(gain, evidence, expected):
+    sound = Measured(None, (), 0)
+    assert judge(sound, sound, Estimate(*gain), evidence, 0.05) == expected
+
+
+@pytest.mark.parametrize("at_start", [Outcome(-9.0, violation=1.0), Outcome(np.nan)])
+def test_a_start_that_breaks_a_constraint_or_fails_is_never_the_better(at_start):
+    params, chosen = searched(lambda x, rng: at_start if x == 0.1 else rng.normal()).recommend()
+    assert params["x"] != 0.1
+    assert (chosen.verdict, chosen.gain, chosen.start.is_sound) == ("better", None, False)
+
+
+def test_looking_after_every_round_finds_no_gain_that_is_not_there():
+    claims = 0
+    for seed in range(10):
+        driver = searched(lambda x, rng: rng.normal(), seed, limit=None, trials=600)
+        gains = driver.search.reruns.gains(driver.state)
+        claims += any(gain.low > 0 or gain.high < 0 for _, gain in gains)
+    assert len(gains) >= 6
+    assert claims <= 1
+
+
+def test_goals_are_about_the_mean_metrics_of_the_reruns():
+    flips = iter([1, 1, 0] * 999)
+    goals = {"wins": {"low": 0.4, "high": 0.9}}
+    driver = searched(lambda x, rng: Outcome(metrics={"wins": next(flips)}), goals=goals, limit=600)
+    chosen = driver.recommend()[1]
+    assert min(loss for _, loss in reruns(driver)) > 0
+    assert (chosen.loss, chosen.gain.mean, chosen.verdict) == (0, 0, "start_kept")
+    assert driver.search.reruns.has_reached(driver.state, 0)
