@@ -72,6 +72,8 @@ class Descent:
         settings, layout, change = self._settings, self._layout, self._change(slope)
         stride = max(_scaled(moments.stride, change, _LONGEST), _NOISY_LEAST_STRIDE * self._noisy)
         width = max(_scaled(moments.width, change, 1.0), _NOISY_LEAST_WIDTH * self._noisy)
+        if self._noisy:  # noise ties a few pairs now and then, which is no plateau to escape from
+            width = min(width, 1.0)
         # A late gradient overshoots by all the steps that were taken while it was on its way.
         rates = layout.spread(anchor.centre, settings.learning_rate * stride * moments.shape)
         rates /= 1 + slope.age

@@ -12,6 +12,7 @@ from asktell_service.optimizers.adam.descent import Anchor, Descent, Moments, Sl
 from asktell_service.optimizers.adam.layout import Layout
 from asktell_service.optimizers.adam.options import Options, default_population, settle
 from asktell_service.optimizers.adam.pairs import Waiting
+from asktell_service.optimizers.averaging import Averaging
 from asktell_service.optimizers.protocol import (
     Batch,
     Belief,
@@ -53,6 +54,7 @@ class Adam:
         self._problem = problem
         self._layout = Layout(domain)
         self._descent = Descent(self._settings, self._layout, problem.noisy)
+        self._averaging = Averaging(domain, problem)
 
     def start(self, state: State) -> None:
         population = self._population(False, self._problem.workers or 0)
@@ -81,6 +83,7 @@ class Adam:
         return Batch(layout.points(vectors), tags, self._seed_groups(keys))
 
     def tell(self, state: State, results: Results, pending: Pending) -> None:
+        self._averaging.note(state, results)
         counters = state.get(_Counters)
         current = self._is_current(counters, results.tags)
         if not current.any():
@@ -117,6 +120,7 @@ class Adam:
         return self._layout.belief(centre, spread / self._settings.perturbation)
 
     def adopt(self, state: State, belief: Belief) -> None:
+        self._averaging.forget(state)
         counters = state.get(_Counters)
         if counters.asked or counters.generation:
             self._next_generation(state, nothing_owed=True)
@@ -129,7 +133,7 @@ class Adam:
         return max(1, counters.population - int(back) - out)
 
     def recommend(self, state: State) -> Floats:
-        return self.belief(state).centre
+        return self._averaging.steadied(state, self.belief(state).centre)
 
     def progress(self, state: State) -> Progress:
         counters = state.get(_Counters)

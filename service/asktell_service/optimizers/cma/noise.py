@@ -2,7 +2,8 @@
 
 Left alone, CMA-ES shrinks until its ranking is all noise, and then wanders. A rugged or curved
 loss stalls it too, but there it must go on shrinking. So when the median stops improving, one
-generation is drawn as twins. Only if twins rank far apart does the distribution widen.
+generation is drawn as twins. Only if twins rank far apart does the distribution widen,
+and never past its first spread: there a larger population must make up for the noise.
 """
 
 import math
@@ -10,11 +11,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from asktell_service.optimizers.averaging import Averaging
 from asktell_service.optimizers.cma import funnel, quadratic
 from asktell_service.optimizers.cma.archive import Archive
 from asktell_service.optimizers.cma.distribution import Distribution
+from asktell_service.optimizers.cma.gaussian import Gaussian
 from asktell_service.optimizers.cma.ranking import Selection
-from asktell_service.optimizers.protocol import Floats, Integers
+from asktell_service.optimizers.protocol import Floats, Integers, Problem
 from asktell_service.optimizers.state import State, part
 
 _PATIENCE, _QUIET_PATIENCE = 2, 5  # generations; the second once twins have agreed
@@ -22,7 +25,9 @@ _LONGEST_WAIT = 3  # generations, for twins that a fleet brings back apart
 _LOUD = 0.25  # the share of the ranks' variance that lies between twins
 _GROWTH, _QUIET_GROWTH, _MOST_GROWTH = 1.5, 1.15, 16
 _WIDENING = 1.7
+_TRAVELLED = 0.2  # far from its start a search may be wider, by this share of the distance
 _FAITH, _FARTHEST = 0.05, 30  # the misfit under which a fit is followed further, and how far
+_NO_SIGNAL = 0.95  # the misfit above which a fit has found only noise
 _MOST_INPUTS = 100
 _RESULTS_PER_TERM = 4
 _WINDOWS = (0.3, 0.45, 0.6, 0.75, 0.9)  # shares of the archive, nearest to the mean first
@@ -40,6 +45,7 @@ class Stage(NamedTuple):
     loss: float = math.inf
     stale: int = 0  # generations since then
     patience: int = _PATIENCE
+    is_loud: bool = False  # the latest twins ranked far apart
 
     @property
     def is_probing(self) -> bool:
@@ -62,11 +68,16 @@ class _Fit(NamedTuple):
 
 
 class Smoother:
-    def __init__(self, distribution: Distribution, fitted: bool) -> None:
+    def __init__(self, distribution: Distribution, problem: Problem) -> None:
         self._distribution = distribution
+        self.averaging = Averaging(distribution.domain, problem)
         inputs = distribution.ordered.size + distribution.edges[-1]
-        fitted = fitted and distribution.ordered.size > 0 and inputs <= _MOST_INPUTS
+        fitted = not problem.shared_seeds and distribution.ordered.size > 0 and inputs <= _MOST_INPUTS
         self.capacity = min(1000, 30_000 // distribution.domain.size) if fitted else 0
+
+    def begin(self, state: State) -> None:
+        state.put(Stage())
+        self.averaging.forget(state)
 
     def sample(self, state: State, first: int, count: int) -> Floats:
         """As `Distribution.sample`; in a probe, each odd sample repeats the one before it."""
@@ -84,7 +95,7 @@ class Smoother:
         mass = max(selection.mass * (1 - len(twins) / len(points)), min(selection.mass, 1))
         self._distribution.update(state, points, selection._replace(mass=mass))
         if not stage.is_probing and selection.median < (stage.violation, stage.loss):
-            state.put(Stage(stage.growth, *selection.median, 0, stage.patience))
+            state.put(Stage(stage.growth, *selection.median, 0, stage.patience, stage.is_loud))
         elif not stage.is_probing or (
             len(twins) < 2 and stage.stale < stage.patience + _LONGEST_WAIT
         ):
@@ -92,8 +103,12 @@ class Smoother:
         elif len(twins) and _agree(selection.weights, twins):
             state.put(Stage(stage.growth * _QUIET_GROWTH, *selection.median, 0, _QUIET_PATIENCE))
         else:
-            state.put(Stage(stage.growth * _GROWTH))
+            state.put(Stage(stage.growth * _GROWTH, is_loud=True))
             self._distribution.widen(state, _WIDENING)
+        if state.get(Stage).is_loud and selection.mass:
+            widest = max(1.0, _TRAVELLED * float(np.abs(state.get(Gaussian).mean).max(initial=0)))
+            if (spread := state.get(Gaussian).spread) > widest:
+                self._distribution.widen(state, widest / spread)
 
     def retire(self, state: State, selection: Selection) -> None:
         """The run ends with this generation."""
@@ -104,20 +119,24 @@ class Smoother:
         if state.has(Champion) and state.get(Champion)[1:] < state.get(Stage)[1:3]:
             return state.get(Champion).point
         centre = self._distribution.centre(state)
+        fitted = self._fitted(state, centre)
+        return self.averaging.steadied(state, centre) if fitted is None else fitted
+
+    def _fitted(self, state: State, centre: Floats) -> Floats | None:
         points, losses = state.get(Archive)
         if _WINDOWS[0] * losses.size < 2 * quadratic.flat_terms(self._distribution) + 10:
-            return centre
+            return None
         affordable = losses.size / _RESULTS_PER_TERM
         basis = quadratic.richest_basis(self._distribution, state, affordable)
         nearest = np.linalg.norm(basis.normals(points), axis=1).argsort()
         complete = np.isfinite(losses[nearest])
         near = losses[nearest[: losses.size // 3]]
         if np.isinf(near).mean() > _MOST_FAILURES or (near == near.min()).mean() > _MOST_TIES:
-            return centre  # a region that fails, or a capped score: no quadratic describes those
+            return None  # a region that fails, or a capped score: no quadratic describes those
         points, losses = points[nearest[complete]], losses[nearest[complete]]
         with np.errstate(all="ignore"):
-            if not (fit := _widest_fit(basis.rows(points), losses)):
-                return centre
+            if not (fit := _widest_fit(basis.rows(points), losses)) or fit.misfit > _NO_SIGNAL:
+                return None
             radius = min(2.0, 0.6 * math.sqrt(self._distribution.ordered.size))
             # The closer the loss is to a quadratic, the further its model holds.
             radius *= max(1.0, _FAITH / max(fit.misfit, _FAITH / _FARTHEST))

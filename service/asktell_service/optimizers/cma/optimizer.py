@@ -58,7 +58,7 @@ class Cma:
         self._repeatable = not (problem.noisy or problem.shared_seeds)
         self._smoother = None
         if problem.noisy:
-            self._smoother = Smoother(self._distribution, fitted=not problem.shared_seeds)
+            self._smoother = Smoother(self._distribution, problem)
         self._remembered = max(
             user.capacity if user else 0 for user in (self._surrogate, self._smoother)
         )
@@ -103,6 +103,8 @@ class Cma:
         run, population = state.get(Run), self._population(state)
         if run.converged:
             return
+        if self._smoother:
+            self._smoother.averaging.note(state, results)
         points, tags, scores = results
         fleet = pending.count + len(tags)
         arrivals = Arrivals(points, scores.loss, scores.violations, tags[:, 1])
@@ -257,4 +259,4 @@ class Cma:
         archive.clear(state, self._domain)
         self._distribution.adopt(state, belief)
         if self._smoother:
-            state.put(Stage())
+            self._smoother.begin(state)

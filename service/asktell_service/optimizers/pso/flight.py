@@ -47,7 +47,8 @@ class Particle(NamedTuple):
 
 
 class Flight:
-    def __init__(self, settings: Settings, domain: Domain) -> None:
+    def __init__(self, settings: Settings, domain: Domain, noisy: bool) -> None:
+        self._noisy = noisy
         self._gains = (settings.momentum, settings.local_gain, settings.global_gain)
         self._domain = domain
         self._low, self._high = np.maximum(domain.low, -_FAR), np.minimum(domain.high, _FAR)
@@ -73,6 +74,9 @@ class Flight:
             x += probe * random_normal(len(x), seed).astype(np.float64)
         if self._discrete:
             self._jump(x, own_best, swarm_best, u)
+        if self._noisy:  # particles that stop on a bound pile up there, where one is soon lucky
+            out = (x < self._low) | (x > self._high)
+            x[out], v[out] = self._domain.snap(x[None])[0, out], -v[out]
         stop_at_bounds(x, v, self._low, self._high)
         return particle._replace(position=x, velocity=v, moves=particle.moves + 1)
 

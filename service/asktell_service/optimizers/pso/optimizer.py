@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from asktell_kernels.search import derive_state
+from asktell_service.optimizers.averaging import Averaging
 from asktell_service.optimizers.elite import summarize
 from asktell_service.optimizers.protocol import (
     Batch,
@@ -72,9 +73,10 @@ class Pso:
     def __init__(self, options: Options, domain: Domain, problem: Problem) -> None:
         settings = settle(options, domain)
         self._population = settings.population
-        self._flight = Flight(settings, domain)
+        self._flight = Flight(settings, domain, problem.noisy)
         self._domain = domain
         self._problem = problem
+        self._averaging = Averaging(domain, problem)
         self._patience = 20 + 2 * math.sqrt(domain.size)  # rounds without a gain
 
     def start(self, state: State) -> None:
@@ -104,6 +106,7 @@ class Pso:
         return Batch(np.array([each.position for each in asked.values()]), np.array(tags), groups)
 
     def tell(self, state: State, results: Results, pending: Pending) -> None:
+        self._averaging.note(state, results)
         ranks, numbers = _ranks(results.scores), results.tags[:, 2].tolist()
         told = 0
         for point, number, rank in zip(results.points, numbers, ranks, strict=True):
@@ -154,6 +157,7 @@ class Pso:
         return summarize(better_half, self._domain.categories, prior)
 
     def adopt(self, state: State, belief: Belief) -> None:
+        self._averaging.forget(state)
         roster = state.get(_Roster)
         for number in roster.members.tolist():
             state.drop(Particle, number)
@@ -171,7 +175,7 @@ class Pso:
         return max(1, self._population - out)
 
     def recommend(self, state: State) -> Floats:
-        return self.belief(state).centre
+        return self._averaging.steadied(state, self.belief(state).centre)
 
     def progress(self, state: State) -> Progress:
         roster = state.get(_Roster)
