@@ -82,7 +82,7 @@ class Driver:
 
     def ask(self, count=1):
         self._reopen()
-        budget = Budget(len(self.history), self.limit)
+        budget = Budget(len(self.history), self.limit, self.setup.definition.target)
         offers = self.search.ask(self.state, self.asked, count, self._pending(), budget)
         self.asked += len(offers)
         trials = [Trial(self.space.params(offer.values), *offer) for offer in offers]

@@ -32,7 +32,7 @@ def rows(driver):
     [
         (40, {}, "gp_then_cma"),
         (41, {}, "cma"),
-        (3, {"noisy": True}, "gp_then_cma"),
+        (3, {"noisy": True}, "gp_then_cma_or_surface"),
         (3, {"shared_seeds": True}, "cma"),
     ],
 )

@@ -93,6 +93,23 @@ def test_looking_after_every_round_finds_no_gain_that_is_not_there():
     assert claims <= 1
 
 
+@pytest.mark.parametrize(("second", "reached"), [(-1, True), (9, False)])
+def test_a_target_that_is_met_by_a_hair_must_last_through_a_longer_round(second, reached):
+    driver, rng = (
+        Driver({"x": floats(0, 1)}, "random", noisy=True, target=0),
+        np.random.default_rng(0),
+    )
+    while len(reruns(driver)) < 20:
+        assert not driver.search.reruns.has_reached(driver.state, 0)
+        done = len(reruns(driver))
+        trials = driver.ask()
+        earlier = sum(x == trials[0].params["x"] for x, _ in reruns(driver))
+        level = (-1 if done < 10 else second) + rng.normal(0, 0.01)
+        driver.tell(trials, [level + 20 * (-1) ** earlier])
+    assert len(driver.history) == 80
+    assert driver.search.reruns.has_reached(driver.state, 0) == reached
+
+
 def test_goals_are_about_the_mean_metrics_of_the_reruns():
     flips = iter([1, 1, 0] * 999)
     goals = {"wins": {"low": 0.4, "high": 0.9}}

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from pydantic import ConfigDict, Field
 
 from asktell_service.errors import Invalid
-from asktell_service.optimizers import cma
+from asktell_service.optimizers import cma, surface
 from asktell_service.optimizers.auto.handover import Handover
 from asktell_service.optimizers.cma.options import fits_a_surrogate
 from asktell_service.optimizers.protocol import Domain, Optimizer, Problem
@@ -16,16 +16,21 @@ _MODELLED_UP_TO = 40  # coordinates
 METHODS: dict[str, Callable[[cma.Options, Domain, Problem], Optimizer]] = {
     "cma": cma.Cma,
     "gp_then_cma": Handover,
+    "cma_or_surface": lambda options, *rest: surface.Switch(cma.Cma(options, *rest), *rest),
+    "gp_then_cma_or_surface": lambda options, *rest: surface.Switch(
+        Handover(options, *rest), *rest
+    ),
 }
 
 
 def choose_method(domain: Domain, problem: Problem) -> str:
     """The first line that applies decides."""
-    if domain.size > _MODELLED_UP_TO or not fits_a_surrogate(domain):
-        return "cma"
     if problem.shared_seeds:  # only results of one generation can be compared
         return "cma"
-    return "gp_then_cma"
+    may_be_heavy = problem.noisy and not problem.goals and surface.fits(domain)
+    if domain.size > _MODELLED_UP_TO or not fits_a_surrogate(domain):
+        return "cma_or_surface" if may_be_heavy else "cma"
+    return "gp_then_cma_or_surface" if may_be_heavy else "gp_then_cma"
 
 
 class Options(cma.Options):

@@ -76,7 +76,7 @@ _WAITING = History("surface", _Waiting, _MOST_WAITING)
 
 
 def fits(domain: Domain) -> bool:
-    return Terms(domain.categories).count <= MOST_TERMS
+    return domain.size <= MOST_TERMS and Terms(domain.categories).count <= MOST_TERMS
 
 
 class ResponseSurface:
