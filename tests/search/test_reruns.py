@@ -3,8 +3,10 @@
 import numpy as np
 import pytest
 
+from asktell_service.optimizers.averaging import Averaging
 from asktell_service.optimizers.cma import funnel
 from asktell_service.optimizers.cma.quadratic import richest_basis
+from asktell_service.optimizers.protocol import Problem
 from benchmarks import noise
 from testbed.searches import Driver, Outcome, box
 
@@ -128,5 +130,6 @@ def test_no_fit_moves_the_recommendation_where_some_episodes_are_lost(lost):
     driver = Driver(box(4), "cma", noisy=True, limit=9999)
     driver.run(lambda params: objective(params) + 50 * (rng.random() < lost), 400)
     optimizer = driver.search.optimizer.first
-    same = optimizer.recommend(driver.state) == optimizer.belief(driver.state).centre
-    assert same.all() == bool(lost)
+    averaging = Averaging(driver.space, Problem(0, noisy=True))
+    unfitted = averaging.steadied(driver.state, optimizer.belief(driver.state).centre)
+    assert (optimizer.recommend(driver.state) == unfitted).all() == bool(lost)

@@ -72,7 +72,9 @@ class Smoother:
         self._distribution = distribution
         self.averaging = Averaging(distribution.domain, problem)
         inputs = distribution.ordered.size + distribution.edges[-1]
-        fitted = not problem.shared_seeds and distribution.ordered.size > 0 and inputs <= _MOST_INPUTS
+        fitted = (
+            not problem.shared_seeds and distribution.ordered.size > 0 and inputs <= _MOST_INPUTS
+        )
         self.capacity = min(1000, 30_000 // distribution.domain.size) if fitted else 0
 
     def begin(self, state: State) -> None:
