@@ -4,6 +4,7 @@ from asktell_kernels._device import gpu_problem
 from asktell_kernels._gpu_choice import gpu_pays
 from asktell_kernels._kmeans.api import nearest, open_rows
 from asktell_kernels._kmeans.checks import checked_rows
+from asktell_kernels._kmeans.columns import column_moments, scale_into_rows, squared_distances
 from asktell_kernels._kmeans.cpu import CpuRows, greatest, locate
 from asktell_kernels._kmeans.fit import Clustering, Options, fit
 from asktell_kernels._kmeans.rows import Method, Rows, Tally
@@ -18,6 +19,7 @@ __all__ = [
     "Rows",
     "Tally",
     "checked_rows",
+    "column_moments",
     "derive_state",
     "fit",
     "gpu_pays",
@@ -26,6 +28,8 @@ __all__ = [
     "locate",
     "nearest",
     "open_rows",
+    "scale_into_rows",
+    "squared_distances",
     "thread_count",
     "use_threads",
 ]

@@ -83,7 +83,7 @@ def test_a_hand_made_sheet_is_read_as_people_save_it(server):
 def test_a_workbook_is_read_as_a_sheet_with_names_as_people_write_them(server):
     session = Remote(server, space={"baseDamage": UNIT}, goals={"win_rate": {"low": 0.5}})
     rows = [["Playtests"], [], ["Base Damage", "Win Rate"], [0.125, 0.45]]
-    book = workbook({"B": "0%"}, notes=[["read me"]], runs=rows)
+    book = workbook({"B": "0%"}, notes=[["version", 2]], runs=rows)
     refused(session.call("POST", "/trials", book, SHEET), 422, "'notes', 'runs'")
     assert session.post("/trials?sheet=runs", book, SHEET)["learned"] == 1
     [added] = session.trials()

@@ -36,6 +36,7 @@ LAID_OUT = {
     ),
     "a margin": lambda: workbook(data=[[], [None, "Season 3"], *([None, *row] for row in ROWS)]),
     "empty sheets": lambda: workbook(first=[], data=ROWS, last=[[None]]),
+    "a sheet of notes": lambda: workbook(notes=[["read me"]], data=ROWS),
     "a hidden sheet": hidden_second_sheet,
     "numbers as text": lambda: workbook(data=[list(map(str, row)) for row in ROWS]),
     "rounded for show": lambda: workbook({"B": "#,##0", "C": "0.0"}, data=ROWS),
@@ -73,7 +74,7 @@ def test_cells_keep_the_meaning_that_their_format_gives_them():
 
 
 def test_several_sheets_with_data_need_a_choice():
-    book = workbook(Notes=[["read me"]], Players=ROWS)
+    book = workbook(Notes=[["version", 2]], Players=ROWS)
     with pytest.raises(Invalid, match="sheets 'Notes', 'Players'; set the option sheet"):
         read(book)
     assert read(book, sheet="players").columns == COLUMNS

@@ -100,7 +100,7 @@ def test_the_labels_never_replace_a_database(tmp_path):
 @pytest.mark.slow
 def test_the_command_gives_a_piped_workbook_the_result_that_a_server_gives(client):
     rows = [["who", "spend"], *([f"p{i}", 1.2**i] for i in range(60))]
-    book = workbook(notes=[["read me"]], players=rows)
+    book = workbook(notes=[["version", 2]], players=rows)
     command = [*ASKTELL, "cluster", "-", "--json"]
     refused = subprocess.run(command, input=book, capture_output=True)
     assert b"set --sheet to one" in refused.stderr

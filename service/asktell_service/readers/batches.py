@@ -89,17 +89,15 @@ def written(batch: pa.RecordBatch, name: str) -> pa.Array:
 
 
 def number_block(batch: pa.RecordBatch, names: list[str]) -> np.ndarray:
-    """`numbers` for many columns, as a new (columns, rows) array.
+    """Columns as a (columns, rows) array of floats, in which what is not finite is missing.
 
-    Its few large steps release the GIL, where a step for each column would not for long enough.
+    One large step releases the GIL, where a step for each column would not for long enough.
     """
     with contextlib.suppress(KeyError, pa.ArrowTypeError):  # a column is absent, or is text
         if names and len(batch):
             tensor = batch.select(names).to_tensor(null_to_nan=True, row_major=False)
-            with np.errstate(invalid="ignore"):
-                block = tensor.to_numpy().T.astype(np.float64)
-            block[np.isinf(block)] = np.nan
-            return block
+            block = tensor.to_numpy().T
+            return block if block.dtype.kind == "f" else block.astype(np.float64)
     return np.array([numbers(batch, name) for name in names]).reshape(len(names), len(batch))
 
 

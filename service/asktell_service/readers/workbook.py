@@ -38,10 +38,11 @@ def open_sheet(
     with tempfile.TemporaryFile() as ragged, tempfile.TemporaryFile() as padded:
         with _faults_named():
             _check_archive(file, limits)
-            sheet = _choose(_open(file, values=True), options.sheet)
+            sheet, notes = _choose(_open(file, values=True), options.sheet)
             copy = _Copy(options.decimal == "comma", limits, text_bytes)
             copy.write(sheet, ragged)
-            notes = copy.unsaved_formulas(_open(file, values=False), sheet) if copy.blanks else []
+            if copy.blanks:
+                notes += copy.unsaved_formulas(_open(file, values=False), sheet)
         copy.pad(ragged, padded)
         padded.seek(0)
         decimal = options.decimal or ("point" if copy.has_fractions else None)
@@ -91,25 +92,31 @@ def _rows(sheet: Any) -> Iterator[tuple[Any, ...]]:
         yield row
 
 
-def _choose(book: Any, wanted: str | None) -> Any:
+def _choose(book: Any, wanted: str | None) -> tuple[Any, list[str]]:
+    """The sheet, and a warning if others were passed over."""
     sheets = {sheet.title: sheet for sheet in book.worksheets}
     if wanted is not None:
         for title, sheet in sheets.items():
             if title.strip().casefold() == wanted.strip().casefold():  # as Excel compares them
-                return sheet
+                return sheet, []
         raise Invalid(f"sheet: there is none named {quote(wanted)}{suggest(wanted, sheets)}")
-    filled = [
-        sheet
-        for sheet in sheets.values()
-        if any(cell.value is not None for row in _rows(sheet) for cell in row)
-    ]
+    filled = [sheet for sheet in sheets.values() if _holds(sheet, object)]
     filled = [sheet for sheet in filled if sheet.sheet_state == "visible"] or filled
     if not filled:
         raise Invalid("the workbook has no rows")
-    if len(filled) > 1:
-        titles = ", ".join(quote(sheet.title) for sheet in filled[:20])
-        raise Invalid(f"the workbook has data on the sheets {titles}; set the option sheet to one")
-    return filled[0]
+    if len(filled) == 1:
+        return filled[0], []
+    tables = [sheet for sheet in filled if _holds(sheet, (int, float))]
+    if len(tables) == 1:
+        only = f"Read the sheet {quote(tables[0].title)}, the only one with numbers."
+        return tables[0], [f"{only} The option sheet can name another."]
+    titles = ", ".join(quote(sheet.title) for sheet in filled[:20])
+    raise Invalid(f"the workbook has data on the sheets {titles}; set the option sheet to one")
+
+
+def _holds(sheet: Any, kinds: type | tuple[type, ...]) -> bool:
+    values = (cell.value for row in _rows(sheet) for cell in row)
+    return any(value is not None and isinstance(value, kinds) for value in values)
 
 
 class _Copy:

@@ -56,12 +56,16 @@ class _Range(NamedTuple):
 
 def _ranges(batch: pa.RecordBatch, names: list[str]) -> dict[str, _Range]:
     block = number_block(batch, names)
-    found = (
-        np.fmin.reduce(block, axis=1, initial=np.inf),
-        np.fmax.reduce(block, axis=1, initial=-np.inf),
-        ~(np.floor(block) < block).any(axis=1),
-        np.isnan(block).any(axis=1),
-    )
+    missing = ~np.isfinite(block)
+    if missing.any():
+        block = np.where(missing, np.nan, block)
+    with np.errstate(invalid="ignore"):  # a signalling NaN is missing like any other
+        found = (
+            np.fmin.reduce(block, axis=1, initial=np.inf),
+            np.fmax.reduce(block, axis=1, initial=-np.inf),
+            ~(np.floor(block) < block).any(axis=1),
+            missing.any(axis=1),
+        )
     return dict(zip(names, map(_Range, *(part.tolist() for part in found)), strict=True))
 
 

@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pydantic import BaseModel
 
+from asktell_kernels.clustering import scale_into_rows
 from asktell_service.readers.batches import Piece, number_block, numbers, rows_per_batch, texts
 
 
@@ -85,14 +86,12 @@ class Features(BaseModel):
     ) -> np.ndarray:
         """The rows that are kept, in the clustered space."""
         block = self._values(batch if kept.all() else batch.filter(kept))
+        if self.knees:
+            block = block.astype(np.float64)
         for i, knee in self.knees.items():
             np.arcsinh(block[i] / knee, out=block[i])
-        if (missing := np.isnan(block)).any():
-            np.copyto(block, self._middle[:, None], where=missing)
-        block -= np.array(self.offsets)[:, None]
-        block /= np.array(self.scales)[:, None]
         out = np.empty(block.shape[::-1], self.dtype) if out is None else out
-        out[:] = block.T
+        scale_into_rows(block, self._middle, np.array(self.offsets), np.array(self.scales), out)
         return out
 
     def load(self, piece: Piece) -> np.ndarray:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from asktell_kernels.clustering import column_moments
 from asktell_service.clustering.shapes import Column
 from asktell_service.errors import Invalid, quote
 from asktell_service.readers.batches import number_block, texts
@@ -35,17 +36,9 @@ def measure_numbers(
 ) -> tuple[Moments, np.ndarray]:
     """The columns' moments, and their values in the `sampled` rows as (columns, rows)."""
     block = number_block(batch, [column.name for column in columns])
-    sample = block[:, sampled]
-    block -= np.array([column.low or 0.0 for column in columns])[:, None]
-    missing, counts = np.isnan(block), np.full(len(columns), len(batch))
-    if has_gaps := missing.any():
-        block[missing] = 0
-        counts -= missing.sum(axis=1)
-    means = block.sum(axis=1) / np.maximum(counts, 1)
-    block -= means[:, None]
-    if has_gaps:
-        block[missing] = 0
-    return Moments(counts, means, np.einsum("ij,ij->i", block, block)), sample
+    anchors = np.array([column.low or 0.0 for column in columns])
+    with np.errstate(invalid="ignore"):
+        return Moments(*column_moments(block, anchors)), block[:, sampled].astype(np.float64)
 
 
 class Categories:

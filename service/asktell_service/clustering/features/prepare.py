@@ -139,7 +139,7 @@ def _scaling(
         return _unscaled(mean, std)
     if is_constant(low, high) or not std:
         return _Scaling(mean, 0.0, mean)
-    sample = measured.sample[~np.isnan(measured.sample)]
+    sample = measured.sample[np.isfinite(measured.sample)]
     if request.transform == "auto" and len(sample):
         if ((sample == low) | (sample == high)).all():
             # Standardized, the rarer of two values would weigh the more the rarer it is. A flag

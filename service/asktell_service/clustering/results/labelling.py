@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 import pyarrow as pa
 
+from asktell_kernels.clustering import squared_distances
 from asktell_service.clustering.features.mapping import Features, Part
 from asktell_service.clustering.fitting.fit import Fitted
 from asktell_service.clustering.results.profiles import TypicalRows
@@ -45,9 +46,7 @@ class Labelling:
     def _label(self, part: Part) -> tuple[Part, np.ndarray, pa.RecordBatch, float]:
         (batch, kept, span), found, matrix = part, self._fitted.found, self._fitted.matrix
         x = self._features.transform(batch, kept) if matrix is None else matrix[span]
-        differences = found.centers.take(found.labels[span], axis=0)
-        differences -= x
-        squares = np.einsum("ij,ij->i", differences, differences).astype(np.float64)
+        squares = squared_distances(x, found.labels[span], found.centers)
         labels, distances = np.full(len(batch), -1, np.int32), np.full(len(batch), np.nan)
         labels[kept], distances[kept] = found.labels[span], np.sqrt(squares)
         columns = {"label": labels, "distance": distances}

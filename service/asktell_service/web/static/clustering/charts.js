@@ -43,7 +43,7 @@ const unitOf = (result, column) => (Object.hasOwn(result.units, column) ? result
 function columnAxis(column, values, result, letters) {
   const unit = unitOf(result, column);
   const axis = { title: { text: plain(column, letters) }, showticklabels: column !== "" };
-  if (result.compressed?.includes(column) && values.every((value) => value > 0)) axis.type = "log";
+  if (result.compressed?.includes(column) && values.every((value) => value > 0)) Object.assign(axis, { type: "log", exponentformat: "none" });
   if (unit === "%") return { ...axis, tickformat: "~%" };
   return unit === "duration" ? { ...axis, ticksuffix: " s" } : { ...axis, tickprefix: unit && plain(unit) };
 }
@@ -73,6 +73,7 @@ export const profiles = (rows, groups) => (colours) => {
     z: rows.map((row) => groups.map((group) => row.deviations[group])),
     text: rows.map((row) => groups.map((group) => measure(row.values[group], row.unit))),
     texttemplate: "%{text}",
+    textfont: { color: colours.text },
     hovertemplate: "%{text}<extra></extra>",
     colorscale: [[0, "#9a6fd0"], [0.5, colours.line], [1, "#2fa58b"]],
     zmin: -2,
