@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from testbed.objectives import rotation
+from testbed.searches import Driver, Outcome, box
 
 
 class Corner(NamedTuple):
@@ -14,6 +15,16 @@ class Corner(NamedTuple):
     size: int
     loss: Callable[[np.ndarray], float]
     constraints: Callable[[np.ndarray], np.ndarray]
+
+    def outcome(self, params):
+        x = np.array(params["x"])
+        return Outcome(self.loss(x), constraints=self.constraints(x).tolist())
+
+    def trials(self, target, most, algorithm="auto", options=None, **fields):
+        """How many a session takes to reach a feasible `target`; infinite if more than `most`."""
+        driver = Driver(box(self.size), algorithm, options, **fields)
+        driver.run(self.outcome, most, count=1, target=target)
+        return len(driver.history) if driver.best <= target else np.inf
 
 
 def _corner(seed, size, count, bowl, bend, units=1.0):
@@ -60,3 +71,14 @@ def cones(seed):
         return (np.sqrt(1 + np.square(stretch * z).sum(axis=1)) - 1) / 3
 
     return _corner(seed, 12, 6, lambda z: 5 * np.log(np.cosh(z)).sum(), bend)
+
+
+def valley(seed):
+    """A loss with a condition number of 1,000, within five ellipsoids that steepen far out."""
+    stretch, squeeze = np.logspace(-0.75, 0.75, 10), np.logspace(-0.3, 0.3, 10)
+
+    def bend(z):
+        squares = np.square(squeeze * z).sum(axis=1) / 10
+        return squares + squares**2
+
+    return _corner(seed, 10, 5, lambda z: np.square(stretch * z).sum(), bend)

@@ -204,6 +204,10 @@ class Session:
         """Best, median, smoothed value and spread over time."""
         return self._get("/progress")
 
+    def insights(self) -> dict[str, Any]:
+        """Advice, and what the results say of the parameters' effects and of the goals."""
+        return self._get("/insights")
+
     def trials(self, status: str | None = None) -> list[dict[str, Any]]:
         """Every trial, or those that are pending, complete, failed or expired."""
         self._exchange.tell_kept()

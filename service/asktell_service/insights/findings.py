@@ -92,15 +92,9 @@ def unmoved(survey: Survey) -> list[int]:
 
 def trials_needed(survey: Survey) -> Floats:
     """For each goal, the least number of trials that can place its mean within its range."""
-    ranges = survey.ranges
+    ranges, noise = survey.ranges, survey.model.noise * survey.model.links.slope_at_aim()
     widths = np.where(ranges.high > ranges.low, ranges.high - ranges.low, np.inf)
-    return np.square(_LIKELY * _noise(survey)[: widths.size] / (widths / 2))
-
-
-def _noise(survey: Survey) -> Floats:
-    """(m,) the standard deviation of one result near the outputs' aims."""
-    links = survey.model.links
-    return survey.model.noise * links.slope(np.log(links.aim / (1 - links.aim)))
+    return np.square(_LIKELY * noise[: widths.size] / (widths / 2))
 
 
 def _effect_shares(survey: Survey, sure: float = _SURE) -> tuple[Floats, Floats]:

@@ -37,6 +37,9 @@ class Links(NamedTuple):
         shares = logistic(latents)
         return np.where(self.span > 0, self.span * shares * (1 - shares), 1.0)
 
+    def slope_at_aim(self) -> Floats:
+        return np.where(self.span > 0, self.span * self.aim * (1 - self.aim), 1.0)
+
 
 def logistic(latents: Floats) -> Floats:
     return 1 / (1 + np.exp(-latents.clip(-_FARTHEST, _FARTHEST)))

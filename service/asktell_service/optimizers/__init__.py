@@ -50,6 +50,8 @@ def build(
     optimizer = ALGORITHMS[algorithm].build(_parse(algorithm, options), domain, problem)
     if problem.noisy and problem.goals:
         optimizer = cast(Optimizer, local.Smoothed(optimizer, domain, problem))
+    if algorithm == "gp" or options.get("local"):
+        optimizer = local.with_local_search(optimizer, domain, problem)
     return optimizer
 
 

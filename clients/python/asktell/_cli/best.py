@@ -11,6 +11,7 @@ import typer
 from asktell._cli.config_file import write_params
 from asktell._cli.connection import DatabaseOption, UrlOption, connect
 from asktell._cli.destination import check_destination
+from asktell._cli.findings import show_findings
 from asktell._cli.output import cell, note, show, table
 from asktell._client import Client
 from asktell._errors import AskTellError
@@ -38,6 +39,7 @@ def best(
     with connect(url, database) as client:
         session = client.session(_newest(client) if name is None else name)
         found = session.best()
+        insights = {} if as_json or as_toml else session.insights()
     if write:
         write_params(write, session._definition["space"], found.params)
     if as_json:
@@ -46,6 +48,7 @@ def best(
         sys.stdout.buffer.write(_toml(found.params).encode())  # TOML is UTF-8 in every locale
     else:
         report(session.name, found)
+        show_findings(insights)
 
 
 def _newest(client: Client) -> str:

@@ -30,7 +30,7 @@ GOALS: dict[str, dict[str, float]] = {
     "seconds": {"low": 6, "high": 10},
 }
 _WORKERS = 4
-_TRIALS = 300
+_TRIALS = 100
 _CHECK_DUELS = 20_000
 
 

@@ -39,6 +39,9 @@ class Options(cma.Options):
     surrogate: bool | None = Field(
         None, description="With false, no model is used: the search is plain CMA-ES."
     )
+    local: bool | None = Field(
+        None, description="Model each goal and constraint. Default: unless `surrogate` is false."
+    )
     method: str | None = Field(None, description="What the server chose. Leave it out.")
 
 
@@ -46,10 +49,13 @@ def resolve(options: Options, domain: Domain, problem: Problem) -> Options:
     method = "cma" if options.surrogate is False else choose_method(domain, problem)
     if options.method not in (None, method):
         raise Invalid(f"options.method is chosen by the server, here {method!r}: leave it out")
+    local = options.surrogate is not False if options.local is None else options.local
     if method == "cma":
-        return Options(**cma.resolve(options, domain, problem).model_dump(), method=method)
+        return Options(
+            **cma.resolve(options, domain, problem).model_dump(), local=local, method=method
+        )
     plain = cma.resolve(options.model_copy(update={"surrogate": False}), domain, problem)
-    return Options(**plain.model_dump() | {"surrogate": True}, method=method)
+    return Options(**plain.model_dump() | {"surrogate": True}, local=local, method=method)
 
 
 def build(options: Options, domain: Domain, problem: Problem) -> Optimizer:

@@ -40,9 +40,7 @@ def goal_limits(
     edges = links.latent(ends - signs * shares * room)
     one_end = np.isinf(ranges.high - ranges.low)
     errors = np.where(one_end & (shares == 1), _ONE_END_ERRORS, errors)
-    weights = (
-        weights * ranges.weight * (links.slope(links.latent(ranges.aims())) / ranges.scale) ** 2
-    )
+    weights = weights * ranges.weight * (links.slope_at_aim() / ranges.scale) ** 2
     columns = np.broadcast_arrays(np.arange(count), signs, edges, errors, weights)
     return Limits._make(column[np.isfinite(edges)] for column in columns)
 

@@ -66,7 +66,7 @@ class _Plan(NamedTuple):
     steps: int = 0
     drawn: int = 0
     is_tried: bool = True  # the centre itself has been handed out
-    is_blind: bool = False
+    flat: float = 0.0  # the share of trials that are drawn from the whole space
     value: float = math.inf  # of the goals there, from the models
 
 
@@ -204,14 +204,14 @@ class LocalSearch:
     def _advance(self, state: State, turn: _Turn, patience: int, out: int) -> None:
         plan, rows = state.get(_Plan), self._rows(state)
         if np.isfinite(rows.losses).sum() < 2:
-            state.put(plan._replace(fitted=turn.told, is_blind=True))
+            state.put(plan._replace(fitted=turn.told, flat=1.0))
             return
         step = self._step(state, plan)
         # Halve or double the spread no faster than results can show the effect.
         most = 2 ** min(1.0, 2 * (turn.told - plan.fitted) / (self._size + out))
         spread = min(max(step.spread, plan.spread / most), plan.spread * most)
         tried = not self._problem.noisy and (rows.inputs == step.centre).all(axis=1).any()
-        news = (turn.told, plan.steps + 1, plan.drawn, bool(tried), step.is_blind, step.value)
+        news = (turn.told, plan.steps + 1, plan.drawn, bool(tried), step.flat, step.value)
         state.put(_Plan(step.centre, max(spread, _NARROWEST), *news))
 
         tier, level, needed = 0.0, step.value, _GAIN * turn.level
@@ -272,13 +272,15 @@ class LocalSearch:
     def _sample(self, plan: _Plan, count: int) -> Floats:
         """The centre if it is new, then points around it, in orthogonal directions."""
         seed, size = derive_state(self._problem.seed, _STREAM), self._domain.size
-        if plan.is_blind:
-            return self._domain.scatter(derive_state(seed, plan.drawn), count)
         places = (divmod(index, size) for index in range(plan.drawn, plan.drawn + count))
         shifts = np.array([_directions(seed, block, size)[row] for block, row in places])
         shifts *= self._planner.spreads(plan.centre, plan.spread)
         rate = min(0.5, (3 if plan.steps < 4 else 1) * 0.4 / max(self._inputs.unordered.sum(), 1))
-        inputs = self._planner.scattered(plan.centre, shifts, rate, self._rng(1, plan.drawn))
+        rng = self._rng(1, plan.drawn)
+        inputs = self._planner.scattered(plan.centre, shifts, rate, rng)
+        if (wide := rng.random(count) < plan.flat).any():
+            anywhere = self._domain.scatter(derive_state(seed, plan.drawn), count)
+            inputs[wide] = self._inputs.of(anywhere[wide])
         if not plan.is_tried and not self._problem.noisy:
             inputs[0] = plan.centre
         return self._inputs.points(inputs)

@@ -6,7 +6,7 @@ import numpy as np
 
 from asktell_service.models.taylor import Taylor
 from asktell_service.optimizers.local.cost import Cost, goal_limits
-from asktell_service.optimizers.local.evidence import Features, Rows, constraint_outputs
+from asktell_service.optimizers.local.evidence import Features, Mask, Rows, constraint_outputs
 from asktell_service.optimizers.protocol import Domain
 from asktell_service.optimizers.ranges import Ranges
 from asktell_service.optimizers.scores import Floats
@@ -15,6 +15,7 @@ FIRST_SPREAD, _WIDEST = 0.12, 0.3  # in inputs, where a range is 1 wide
 _REACH = 5.0  # spreads that the centre may move along an input in one step
 _SIGNAL = 3.0  # samples should move a metric by this many times its noise,
 _MOST_LOGITS = 1.0  # but not out of a link's straight part
+_SATURATED = 0.02  # of a link's slope at its aim
 _STEP_SHARE = 0.35  # of the last step's length, which the next samples cover
 _FAILURE_RATE = 0.35  # from which failures steer the centre away
 _CANDIDATES = 128
@@ -26,7 +27,7 @@ class Step(NamedTuple):
     spread: float  # that the next samples should have
     value: float  # of the goals at the old centre, from the models
     is_missed: bool  # there, beyond doubt
-    is_blind: bool  # a missed goal's metric has never changed
+    flat: float = 0.0  # the share of the next trials that should look anywhere for a slope
 
 
 class Planner:
@@ -56,21 +57,23 @@ class Planner:
         ordered = self.features.ordered
         wanted = _STEP_SHARE * float(np.abs(moved - centre)[ordered].max(initial=0))
         if not goals:
-            return Step(moved, min(wanted, _WIDEST), np.inf, True, False)
+            return Step(moved, min(wanted, _WIDEST), np.inf, True)
 
         latents, errors = (each[0] for each in model.predict(np.zeros((1, self.features.size))))
         near = model.links.mean(np.array([latents, latents - errors, latents + errors]))
         ranges = Ranges._make(column[:goals] for column in ranges)
         means, below, above = near[:, :goals]
         missed = (above < ranges.low) | (below > ranges.high)
-        is_blind = bool((missed & (np.ptp(rows.metrics[~failed], axis=0) == 0)).any())
+        is_flat = (model.links.slope(latents) < _SATURATED * model.links.slope_at_aim())[:goals]
+        is_flat |= np.ptp(rows.metrics[~failed], axis=0) == 0
+        flat = 0.0 if not (missed & is_flat).any() else 1.0 if is_flat.all() else 0.5
         # Once the slopes are known, results near the centre say most about the means there.
         narrowing = min(1.0, _RESULTS_FOR_SLOPES * self.features.size / len(failed)) ** _NARROWING
-        telling = min(self._telling_spread(model, ranges), _WIDEST)
+        telling = self._telling_spread(model, ranges, missed)
         wanted = min(max(wanted, telling * (1.0 if missed.any() else narrowing)), _WIDEST)
         broken = (near[1, columns] > 0).any()
         value = np.inf if broken else float(ranges.value(means))
-        return Step(moved, wanted, value, bool(missed.any() or broken), is_blind)
+        return Step(moved, wanted, value, bool(missed.any() or broken), flat)
 
     def spreads(self, centre: Floats, spread: float) -> Floats:
         """Along each input: wide enough to reach an integer's neighbours now and then."""
@@ -85,17 +88,22 @@ class Planner:
         choices = np.where(rng.random(shifts.shape) < rate, drawn, centre)
         return self._inputs.legal(np.where(self._inputs.unordered, choices, centre + shifts))
 
-    def _telling_spread(self, model: Taylor, ranges: Ranges) -> float:
-        """The spread at which the metrics' changes stand out from their noise."""
+    def _telling_spread(self, model: Taylor, ranges: Ranges, missed: Mask) -> float:
+        """The spread at which the metrics' changes stand out from their noise.
+
+        It lies between what suits most goals and what the least responsive missed one needs.
+        """
         goals, links, ordered = ranges.low.size, model.links, self.features.ordered.size
         if not ordered:
             return FIRST_SPREAD
         slopes = np.hypot(model.expand(np.zeros(self.features.size)).slopes, model.slope_errors)
         change = np.minimum(_SIGNAL * model.noise, np.where(links.span > 0, _MOST_LOGITS, np.inf))
         widths = np.nan_to_num(ranges.high - ranges.low, posinf=0)
-        at_aim = links.slope(np.log(links.aim / (1 - links.aim)))[:goals]
+        at_aim = links.slope_at_aim()[:goals]
         change = np.maximum(change[:goals], widths / at_aim / 8)
-        return float(np.median(change / np.linalg.norm(slopes[:goals, :ordered], axis=1)))
+        spreads = np.minimum(change / np.linalg.norm(slopes[:goals, :ordered], axis=1), _WIDEST)
+        usual = np.median(spreads)
+        return float(np.sqrt(usual * spreads[missed].max(initial=usual)))
 
     def _cheapest(
         self, cost: Cost, centre: Floats, spread: float, rng: np.random.Generator
@@ -105,7 +113,7 @@ class Planner:
         low = np.maximum(centre - _REACH * spreads, inputs.low)
         high = np.minimum(centre + _REACH * spreads, inputs.high)
 
-        def solved(start: Floats, held: np.ndarray) -> Floats:
+        def solved(start: Floats, held: Mask) -> Floats:
             box = [np.where(held, start, end) for end in (start, low, high)]
             offset = cost.minimize(*(self.features.of(np.array(box)) - origin))
             moved, ordered = start.copy(), self.features.ordered

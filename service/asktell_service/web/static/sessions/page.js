@@ -9,6 +9,7 @@ import { h } from "../dom.js";
 import { advicePanel } from "./panels/advice.js";
 import { eachParameterPanel } from "./panels/each-parameter.js";
 import { figuresPanel } from "./panels/figures.js";
+import { findingsPanel } from "./panels/findings.js";
 import { headingPanel } from "./panels/heading.js";
 import { importancePanel } from "./panels/importance.js";
 import { parallelPanel } from "./panels/parallel.js";
@@ -24,6 +25,7 @@ const ROWS = [
   [figuresPanel],
   [advicePanel],
   [recommendationPanel, progressPanel],
+  [findingsPanel],
   [shapesPanel],
   [importancePanel, parallelPanel],
   [eachParameterPanel],
