@@ -7,7 +7,6 @@ import numpy as np
 from asktell_service.models.inputs import Floats
 
 _PILE_DEPTH = 0.1  # of the way from the extreme result to the aim
-_PILE_SHARE = 1 / 3  # of the results that are nearer to that extreme than to the aim
 _FEWEST_IN_A_PILE = 3
 _FARTHEST = 30.0  # logits
 
@@ -69,4 +68,6 @@ def _pile(gaps: Floats) -> float:
     largest = float(gaps.max(initial=0))
     piled = np.count_nonzero(gaps > (1 - _PILE_DEPTH) * largest)
     enough = piled >= _FEWEST_IN_A_PILE or np.count_nonzero(gaps == largest) > 1
-    return largest if enough and piled >= _PILE_SHARE * np.sum(gaps > largest / 2) else 0.0
+    # Of the results that are nearer to the extreme than to the aim, as if they were spread evenly.
+    expected = 2 * _PILE_DEPTH * np.count_nonzero(gaps > largest / 2)
+    return largest if enough and piled > 1.5 * expected + 1.5 * expected**0.5 else 0.0
