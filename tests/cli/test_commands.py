@@ -25,7 +25,7 @@ def balanced(client):
 
 def test_best_shows_goals_and_the_gain_with_users_text_as_text(asktell, balanced):
     shown = asktell("best", balanced.name).out
-    assert "Better than the start (2) by 1 (50.0%)" in shown
+    assert "Better than the start (1.00111) by 1 (99.9%)" in shown
     assert re.search(r"wins +0.4 to 0.6 +0.8 +0.5 +met", shown)
     assert re.search(r"seconds +at most 30 +31 +31 +missed", shown)
     assert r"[red]:smile:\x1b[2J\x9b" in shown
@@ -102,7 +102,7 @@ def test_the_demo_balances_the_game_and_keeps_each_result(asktell, monkeypatch):
     rates = re.findall(r"_beats_.* ([\d.]+) missed +([\d.]+) m", first.out)
     assert [float(after) for _, after in rates] == pytest.approx([0.5] * 3, abs=0.1)
     assert all(abs(float(before) - 0.5) > 0.1 for before, _ in rates)
-    assert re.search(r"demo +cma +finished", asktell("sessions").out)
+    assert re.search(r"demo +auto +finished", asktell("sessions").out)
     assert "knight.damage" in json.loads(asktell("best", "demo", "--json").out)
 
 
