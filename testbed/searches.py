@@ -43,6 +43,7 @@ class Trial(NamedTuple):
     tag: np.ndarray
     generation: int
     seed: int
+    opponent: np.ndarray | None
 
 
 class Outcome(NamedTuple):
@@ -163,8 +164,9 @@ class Driver:
     def _take_back(self, trials):
         for trial in trials:
             self.pending.pop(id(trial), None)
-        _, sources, *arrays, _, _ = zip(*trials, strict=True)
-        return Trials(sources, *map(np.array, arrays))
+        _, sources, *arrays, _, _, opponents = zip(*trials, strict=True)
+        against = None if opponents[0] is None else np.array(opponents)
+        return Trials(sources, *map(np.array, arrays), against)
 
     def _judged(self, outcome):
         """With its loss and violation worked out, as a session would."""

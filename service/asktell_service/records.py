@@ -78,11 +78,18 @@ class SessionRow:
 
 
 class Vectors(NamedTuple):
-    """Little-endian float64, float64 and int64. The last two are needed until there is a result."""
+    """Little-endian float64, but int64 for the tag. It and the point are needed until a result."""
 
     user_values: bytes
     point: bytes | None = None
     tag: bytes | None = None
+    opponent: bytes | None = None  # in self-play, the other side's values
+
+    @classmethod
+    def of(cls, values: Any, point: Any = None, tag: Any = None, opponent: Any = None) -> "Vectors":
+        """From arrays."""
+        rest = (None if each is None else each.tobytes() for each in (point, tag, opponent))
+        return cls(values.tobytes(), *rest)
 
 
 @dataclass

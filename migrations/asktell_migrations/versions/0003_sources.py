@@ -1,4 +1,4 @@
-"""Each trial's source and notes, and a server's reservation of a session."""
+"""Each trial's source, notes and opponent, and a server's reservation of a session."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -16,6 +16,7 @@ def upgrade() -> None:
     )
     op.add_column("sessions", sa.Column("waiting", sa.Text, nullable=False, server_default="[]"))
     op.add_column("trials", sa.Column("notes", sa.Text))
+    op.add_column("vectors", sa.Column("opponent", sa.LargeBinary))
     _name_sources()
 
 

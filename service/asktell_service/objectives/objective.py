@@ -19,6 +19,7 @@ from asktell_service.schema import STORABLE, Identifier, Model
 
 AnyFloat = Annotated[float, Field(allow_inf_nan=True)]
 Text = Annotated[str, STORABLE]
+COUNTS = ("wins", "draws", "losses")
 
 
 class Measurement(Model):
@@ -27,12 +28,20 @@ class Measurement(Model):
     value: AnyFloat | None = Field(
         default=None, description="Null, NaN and infinity fail the trial. Left out with goals."
     )
+    wins: AnyFloat | None = Field(
+        default=None, description="With `matches`: games that `params` won."
+    )
+    draws: AnyFloat | None = None
+    losses: AnyFloat | None = None
     metrics: dict[Identifier, AnyFloat | None] | None = None
     constraints: list[float] | None = Field(default=None, description="Met at or below 0.")
     notes: dict[Identifier, Text] | None = Field(
         default=None, description="Text to keep with the trial.", examples=[{"map": "dust"}]
     )
     error: Text | None = Field(default=None, description="Fails the trial.")
+
+    def counts(self) -> dict[str, float]:
+        return {name: count for name in COUNTS if (count := getattr(self, name)) is not None}
 
 
 class Objective:
@@ -45,6 +54,12 @@ class Objective:
 
     def __init__(self, maximize: bool = False) -> None:
         self.sign = -1.0 if maximize else 1.0  # a value times this is a loss, and back
+
+    def completed(self, measured: Measurement) -> Measurement:
+        """The measurement in the one form in which it is stored."""
+        if counts := measured.counts():
+            raise Invalid(f"{next(iter(counts))} needs a session with matches; or make it a metric")
+        return measured
 
     def check(self, measured: Measurement) -> None:
         """Refuse a measurement that is not of the form that this objective takes."""

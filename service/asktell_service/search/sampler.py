@@ -34,6 +34,10 @@ class Sampler:
         if self._grid and not (count := min(count, self._grid.left(state))):
             return None
         points, tags, groups = self._optimizer.ask(state, count, pending, budget)
+        opponents = None
+        if points.shape[1] > pending.points.shape[1]:
+            points, theirs = map(np.ascontiguousarray, np.hsplit(points, 2))
+            opponents = self._normalization.values(state, theirs)
         if self._grid:
             points = self._grid.claim(state, points)
         seeds = [
@@ -41,7 +45,7 @@ class Sampler:
             for restart, group in zip(tags[:, 0].tolist(), groups.tolist(), strict=True)
         ]
         values = self._normalization.values(state, points)
-        return Proposal(values, tags, points, tags[:, 1], np.array(seeds))
+        return Proposal(values, tags, points, tags[:, 1], np.array(seeds), opponents)
 
     def tell(self, state: State, trials: Trials, scores: Scores, pending: Pending) -> None:
         self._optimizer.tell(state, Results(trials.points, trials.tags, scores), pending)

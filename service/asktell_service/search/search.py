@@ -33,6 +33,7 @@ class Offer(NamedTuple):
     tag: np.ndarray
     generation: int
     seed: int
+    opponent: Floats | None
 
 
 class Search:
@@ -73,9 +74,16 @@ class Search:
 
     @functools.cached_property
     def start_values(self) -> Floats | None:
-        """The first trial's values, if any parameter has a `start`."""
+        """The first trial's values, if any parameter has a `start`. Elo always needs one."""
         given = self.space.given_start
-        return None if np.isnan(given).all() else translation.fill(given[None], self.space)[0]
+        if np.isnan(given).all() and not self._problem.matches:
+            return None
+        return translation.fill(given[None], self.space)[0]
+
+    @property
+    def usual_opponent(self) -> Floats | None:
+        """Whom a trial plays in self-play, unless the optimizer chose both sides."""
+        return self.start_values if self._problem.matches == "self" else None
 
     def state_bytes(self, fleet: int = 0, queued: int = 0) -> int:
         """About how much memory the search takes, with this many trials out and in the queue."""
@@ -103,22 +111,24 @@ class Search:
                     pending = _with_more(pending, proposal)
         proposals.sort(key=lambda each: each[0] is self.reruns)
         offers: list[Offer] = []
-        for source, (values, tags, points, generations, seeds) in proposals:
+        for source, (values, tags, points, generations, seeds, opponents) in proposals:
             assert points is not None
             assert generations is not None
             assert seeds is not None
-            for *row, seed in zip(
-                values, points, tags, generations.tolist(), seeds.tolist(), strict=True
+            against = [self.usual_opponent] * len(tags) if opponents is None else opponents
+            for *row, seed, opponent in zip(
+                values, points, tags, generations.tolist(), seeds.tolist(), against, strict=True
             ):
                 if seed == OWN_SEED:
                     seed = derive_state(self._problem.seed, OWN_SEED, first_id + len(offers)) >> 1
-                offers.append(Offer._make((source.name, *row, seed)))
+                offers.append(Offer._make((source.name, *row, seed, opponent)))
         return offers
 
     def tell(self, state: State, trials: Trials, scores: Scores, pending: Pending) -> None:
         if self._grid:
             self._grid.mark(state, trials.values, finished=True)
         warm_start.raise_bar(state, scores)
+        scores = self._against(state, scores, trials.opponents)
         for source, rows in self._by_source(trials):
             own = (trials, scores) if rows is _ALL else (trials.rows(rows), scores.rows(rows))
             source.tell(state, *own, pending)
@@ -131,11 +141,16 @@ class Search:
         for source, rows in self._by_source(trials):
             source.release(state, trials.rows(rows))
 
-    def learn(self, state: State, values: Floats, scores: Scores) -> None:
+    def learn(
+        self, state: State, values: Floats, scores: Scores, opponents: Floats | None = None
+    ) -> None:
         """Take results that the user already has."""
         if self._grid:
             self._grid.mark(state, values, finished=True)
         points = self.normalization.points(state, values)
+        if self._problem.matches:  # the best results are the luckiest, and the model weighs all
+            self.optimizer.learn(state, points, self._against(state, scores, opponents))
+            return
         losses = feasible_losses(scores.loss, scores.violations)
         warm_start.learn(state, self.space, self.optimizer, points, losses)
         order = best_first(scores.loss, scores.violations)[::-1]  # a short memory keeps the last
@@ -189,7 +204,7 @@ class Search:
         return self.optimizer.belief(state), best
 
     def _completed(self, state: State, proposal: Proposal) -> Proposal:
-        values, tags, points, generations, seeds = proposal
+        values, tags, points, generations, seeds, opponents = proposal
         if points is None:
             points = self.normalization.points(state, values)
             if self._grid:
@@ -198,7 +213,12 @@ class Search:
             generations = np.full(len(tags), self.optimizer.progress(state).generation)
         if seeds is None:
             seeds = np.full(len(tags), OWN_SEED)
-        return Proposal(values, tags, points, generations, seeds)
+        return Proposal(values, tags, points, generations, seeds, opponents)
+
+    def _against(self, state: State, scores: Scores, opponents: Floats | None) -> Scores:
+        if opponents is None:
+            return scores
+        return scores._replace(opponents=self.normalization.points(state, opponents))
 
     def _by_source(self, trials: Trials) -> Iterator[tuple[Source, Any]]:
         """Each source that has trials among these, and which rows they are."""

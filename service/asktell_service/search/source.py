@@ -19,9 +19,10 @@ class Trials(NamedTuple):
     values: Floats  # (n, width)
     points: Floats  # (n, size)
     tags: Integers  # (n, TAG_WIDTH), which only a trial's own source reads
+    opponents: Floats | None = None  # (n, width) in self-play
 
     def rows(self, which: Any) -> "Trials":
-        sources, *arrays = (np.asarray(column)[which] for column in self)
+        sources, *arrays = (np.asarray(column)[which] for column in self if column is not None)
         return Trials(sources.tolist(), *arrays)
 
 
@@ -33,6 +34,7 @@ class Proposal(NamedTuple):
     points: Floats | None = None  # else those of the values
     generations: Integers | None = None  # else the current one
     seeds: Integers | None = None  # for the simulation; else, and where it is OWN_SEED, a fresh one
+    opponents: Floats | None = None  # in self-play, their values; else the start's
 
 
 class Source(Protocol):

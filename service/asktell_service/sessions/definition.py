@@ -42,6 +42,11 @@ class _Fields(Controls):
     goals: dict[Identifier, Goal] | None = Field(
         default=None, min_length=1, description="Ranges for metrics, in place of a value."
     )
+    matches: Literal["self", "fixed"] | None = Field(
+        default=None,
+        description="Results are wins, draws and losses: against each trial's `opponent`, or "
+        "against the worker's own. The session is then noisy, and its target is in Elo.",
+    )
     workers: Annotated[int, Field(ge=1, le=1_000_000), WHOLE] | None = Field(
         default=None, description="A hint: how many trials run at once."
     )
@@ -66,6 +71,25 @@ class Definition(_Fields):
     )
 
     space: SpaceSpec
+
+    @model_validator(mode="before")
+    @classmethod
+    def _imply_from_matches(cls, given: Any) -> Any:
+        if isinstance(given, dict) and given.get("matches"):
+            return {"direction": "maximize", **given, "noisy": True}
+        return given
+
+    @model_validator(mode="after")
+    def _check_matches(self) -> Self:
+        faults = {
+            "goals: the aim is to win": self.goals,
+            "direction minimize: the aim is to win": self.direction == "minimize",
+            "shared_seeds: both sides of a game have the same seed already": self.shared_seeds,
+            f"algorithm {self.algorithm}: only auto has a model of them": self.algorithm != "auto",
+        }
+        if self.matches and (fault := next((text for text in faults if faults[text]), None)):
+            raise Invalid(f"matches cannot go with {fault}")
+        return self
 
     @model_validator(mode="after")
     def _check_goals(self) -> Self:

@@ -47,6 +47,8 @@ def _definition(parent: Snapshot, changes: Fork) -> Definition:
     # Defaults are chosen anew, as they may depend on the space.
     same_algorithm = sent.get("algorithm", fields["algorithm"]) == fields["algorithm"]
     options = (parent.setup.chosen_options if same_algorithm else {}) | changes.options
+    if changes.matches:
+        del fields["direction"]
     return validate(Definition, fields | sent | {"options": options})
 
 

@@ -58,7 +58,11 @@ def session_reply(row: SessionRow, definition: dict[str, Any]) -> dict[str, Any]
     return {"name": row.name, **definition, **controls, **dict(standing)}
 
 
-class TrialReply(TypedDict):
+class Opponent(TypedDict):
+    opponent: NotRequired[Annotated[Params, about('With `matches` "self": the other side.')]]
+
+
+class TrialReply(Opponent):
     id: int
     status: Status
     source: Annotated[str, about("`optimizer`, `queue`, `rerun`, or `user` for an added result.")]
@@ -97,6 +101,7 @@ def trial_reply(trial: Trial, space: Space) -> TrialReply:
         created_at=moment(trial.created_at),
         expires_at=moment(trial.expires_at if trial.status == "pending" else None),
         finished_at=moment(trial.finished_at),
+        **opponent_of(trial.vectors, space),
     )
 
 
@@ -104,7 +109,13 @@ def params_of(vectors: Vectors, space: Space) -> dict[str, Any]:
     return space.params(np.frombuffer(bytearray(vectors.user_values)))
 
 
-class Lease(TypedDict):
+def opponent_of(vectors: Vectors | None, space: Space) -> Opponent:
+    if vectors is None or vectors.opponent is None:
+        return {}
+    return {"opponent": params_of(Vectors(vectors.opponent), space)}
+
+
+class Lease(Opponent):
     id: int
     params: Params
     seed: Annotated[int, about("For the simulation's own dice; below 2^31.")]

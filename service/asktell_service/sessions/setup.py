@@ -10,6 +10,7 @@ import orjson
 from asktell_service.errors import Invalid
 from asktell_service.limits import MIB, Limits
 from asktell_service.objectives.goals import Goals
+from asktell_service.objectives.matches import Matches
 from asktell_service.objectives.objective import Objective
 from asktell_service.optimizers import resolve_options
 from asktell_service.optimizers.protocol import Problem
@@ -84,6 +85,8 @@ class Setup:
 
 
 def _objective(definition: Definition) -> Objective:
+    if definition.matches:
+        return Matches(definition.matches)
     if definition.goals:
         return Goals(definition.goals)
     return Objective(maximize=definition.direction == "maximize")
@@ -92,4 +95,5 @@ def _objective(definition: Definition) -> Objective:
 def _problem(definition: Definition) -> Problem:
     assert definition.seed is not None
     seed, goals = definition.seed, _objective(definition).ranges
-    return Problem(seed, definition.noisy, definition.shared_seeds, definition.workers, goals)
+    problem = Problem(seed, definition.noisy, definition.shared_seeds, definition.workers, goals)
+    return problem._replace(matches=definition.matches)

@@ -129,6 +129,7 @@ vectors = Table(
     Column("user_values", LargeBinary, nullable=False),
     Column("point", LargeBinary),
     Column("tag", LargeBinary),
+    Column("opponent", LargeBinary),
 )
 
 replays = Table(

@@ -27,6 +27,8 @@ _BOOLEANS |= {"false": False, "no": False, "n": False, "0": False, "falsch": Fal
 
 def header(setup: Setup, metrics: list[str]) -> list[str]:
     params = [f"params.{name}" for name in setup.space.parameters]
+    if setup.definition.matches == "self":
+        params += [f"opponent.{name}" for name in setup.space.parameters]
     return [*_FIRST, *params, *(f"metrics.{name}" for name in metrics), *_LAST]
 
 
@@ -34,7 +36,7 @@ def cells(trial: Mapping[str, Any], columns: list[str]) -> Iterator[str]:
     """One trial, given as `trial_view` shows it."""
     for column in columns:
         group, dot, name = column.partition(".")
-        holder, key = (trial[group] or {}, name) if dot else (trial, column)
+        holder, key = (trial.get(group) or {}, name) if dot else (trial, column)
         value = holder.get(key)
         if isinstance(value, str):
             yield safe_cell(value)
@@ -72,13 +74,13 @@ def _match_columns(
     names: list[str], setup: Setup, metrics: list[str]
 ) -> tuple[dict[str, int], list[str]]:
     """Where each column is, by its name in an export. A bare name will do, as people write it."""
-    goals = list(setup.definition.goals or ())
+    goals = list(setup.objective.metrics)
     full = {column.lower(): column for column in header(setup, metrics + goals)}
     present = {name.lower() for name in names}
     bare = {
         column.partition(".")[2].lower(): column
         for column in reversed(full.values())
-        if "." in column and column.lower() not in present
+        if column.startswith(("params.", "metrics.")) and column.lower() not in present
     }
     loose: dict[str, set[str]] = {}
     for spelling, column in (full | bare).items():
@@ -99,7 +101,7 @@ def _match_columns(
     unknown = [name for name in unknown if name]
     # With no result in sight, an unknown column is more likely a misspelt one than a note.
     results = [f"metrics.{name}" for name in goals] or ["value"]
-    suspects = [name for name in unknown if name.lower().startswith("params.")]
+    suspects = [name for name in unknown if name.lower().startswith(("params.", "opponent."))]
     if suspects or (unknown and not columns.keys() >= {*results}):
         name = (suspects or unknown)[0]
         raise Invalid(f"the header has an unknown column {quote(name)}{suggest(name, full | bare)}")
@@ -131,18 +133,22 @@ class _Row:
         }
         failed = self.text("status").lower() == "failed"
         fields = {
-            "params": {
-                name: self._parameter(role, parameter.spec)
-                for name, parameter in setup.space.parameters.items()
-                if (role := f"params.{name}") in self._cells
-            },
-            "value": None if setup.definition.goals else self._number("value"),
+            "params": self._parameters(setup, "params"),
+            "opponent": self._parameters(setup, "opponent") or None,
+            "value": None if setup.objective.metrics else self._number("value"),
             "metrics": {name: number for name, number in metrics.items() if number is not None},
             "constraints": self._json("constraints") if self.text("constraints") else None,
             "error": self.text("error") or ("failed" if failed else None),
         }
         with naming(f"line {self._line}"):
             return validate(Point, fields)
+
+    def _parameters(self, setup: Setup, side: str) -> dict[str, Any]:
+        return {
+            name: self._parameter(role, parameter.spec)
+            for name, parameter in setup.space.parameters.items()
+            if (role := f"{side}.{name}") in self._cells
+        }
 
     def _parameter(self, role: str, spec: Any) -> Any:
         text = self.text(role)

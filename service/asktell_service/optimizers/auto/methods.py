@@ -16,6 +16,7 @@ _MODELLED_UP_TO = 40  # coordinates
 METHODS: dict[str, Callable[[cma.Options, Domain, Problem], Optimizer]] = {
     "cma": cma.Cma,
     "gp_then_cma": Handover,
+    "surface": lambda options, *rest: surface.ResponseSurface(*rest),
     "cma_or_surface": lambda options, *rest: surface.Switch(cma.Cma(options, *rest), *rest),
     "gp_then_cma_or_surface": lambda options, *rest: surface.Switch(
         Handover(options, *rest), *rest
@@ -25,6 +26,8 @@ METHODS: dict[str, Callable[[cma.Options, Domain, Problem], Optimizer]] = {
 
 def choose_method(domain: Domain, problem: Problem) -> str:
     """The first line that applies decides."""
+    if problem.matches:
+        return "surface"
     if problem.shared_seeds:  # only results of one generation can be compared
         return "cma"
     may_be_heavy = problem.noisy and not problem.goals and surface.fits(domain)
@@ -46,6 +49,13 @@ class Options(cma.Options):
 
 
 def resolve(options: Options, domain: Domain, problem: Problem) -> Options:
+    if problem.matches and options.surrogate is False:
+        raise Invalid("matches need a model: leave options.surrogate out")
+    if problem.matches and not surface.fits(domain):
+        raise Invalid(
+            f"matches take a model of at most {surface.MOST_TERMS} terms, and this space needs "
+            "more: two for each number, and one for each value of a choice"
+        )
     method = "cma" if options.surrogate is False else choose_method(domain, problem)
     if options.method not in (None, method):
         raise Invalid(f"options.method is chosen by the server, here {method!r}: leave it out")

@@ -13,7 +13,7 @@ from asktell_service.schema import STORABLE, Model, Positive
 from asktell_service.sessions.commands.session import Command, Session, check_uid
 from asktell_service.sessions.commands.status import settle
 from asktell_service.sessions.commands.waiting import note_served, note_waiting
-from asktell_service.sessions.replies import Lease, params_of
+from asktell_service.sessions.replies import Lease, opponent_of, params_of
 from asktell_service.sessions.setup import Setup
 from asktell_service.times import moment
 
@@ -86,6 +86,7 @@ def with_params(session: Session, receipt: Receipt) -> Receipt:
             ticket=ticket(session.row, trial, trial.vectors),
             generation=trial.generation or 0,
             expires_at=lease["expires_at"],
+            **opponent_of(trial.vectors, session.setup.space),
         )
         for lease in receipt["trials"]
         # The vectors are gone only when a repeat comes long after the trial's result.
@@ -97,7 +98,7 @@ def with_params(session: Session, receipt: Receipt) -> Receipt:
 def ticket(row: SessionRow, trial: Trial, vectors: Vectors) -> str:
     """Stands for all that a worker was given. An id does not: a restored copy reuses ids."""
     digest = hashlib.blake2b(f"{row.uid} {trial.id} {trial.seed} ".encode(), digest_size=8)
-    digest.update(vectors.user_values)
+    digest.update(vectors.user_values + (vectors.opponent or b""))
     return digest.hexdigest()
 
 
@@ -122,8 +123,8 @@ def _new_trials(session: Session, count: int, worker: str | None) -> list[Trial]
     budget = Budget(row.budget_used, row.max_trials, row.target)
     offers = search.ask(session.state, row.last_trial + 1, count, session.pending(), budget)
     new, until = [], session.now + row.lease_seconds
-    for source, values, point, tag, generation, seed in offers:
-        trial = session.add(source, Vectors(values.tobytes(), point.tobytes(), tag.tobytes()))
+    for source, values, point, tag, generation, seed, opponent in offers:
+        trial = session.add(source, Vectors.of(values, point, tag, opponent))
         trial.generation, trial.seed = generation, seed
         trial.worker, trial.expires_at = worker, until
         new.append(trial)

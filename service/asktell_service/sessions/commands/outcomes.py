@@ -36,6 +36,7 @@ class Outcome(NamedTuple):
 
 def judge(session: Session, measured: Measurement) -> Outcome:
     limits, constraints, notes = session.limits, measured.constraints or [], measured.notes or {}
+    measured = session.setup.objective.completed(measured)
     session.setup.objective.check(measured)
     metrics = _finite_metrics(session, measured)
     for field, items in (("constraints", constraints), ("notes", notes)):

@@ -5,9 +5,11 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from pydantic import Field
 
 from asktell_service.errors import Invalid, naming
 from asktell_service.objectives.objective import Measurement
+from asktell_service.optimizers.protocol import Floats
 from asktell_service.records import Receipt, Vectors
 from asktell_service.sessions.commands.outcomes import judge, note_spread, record
 from asktell_service.sessions.commands.session import Command, Session, check_uid
@@ -18,6 +20,9 @@ class Point(Measurement):
     """With a result it is learned from, and uses no budget; without, it is asked next."""
 
     params: dict[str, Any]
+    opponent: dict[str, Any] | None = Field(
+        default=None, description="In self-play, whom the result was against. Default: the start."
+    )
 
 
 @dataclass(frozen=True)
@@ -34,12 +39,14 @@ class AddPoints(Command):
         row, state, setup = session.row, session.state, session.setup
         check_uid(row, self.uid)
         self._check_size(session)
-        queued, learned, finished = [], [], []
+        queued, learned, finished, opponents = [], [], [], []
         for place, point in self.points:
             with naming(place):
                 values = setup.space.parse(point.params)
+                opponent = _opponent(session, point)
                 if _has_result(session, point):
-                    trial = session.add("user", Vectors(values.tobytes()))
+                    trial = session.add("user", Vectors.of(values, opponent=opponent))
+                    opponents += [] if opponent is None else [opponent]
                     finished.append(record(session, trial, judge(session, point)))
                     learned.append(values)
                 else:
@@ -50,7 +57,8 @@ class AddPoints(Command):
             )
         if finished:
             row.imported += len(finished)
-            setup.search.learn(state, np.array(learned), setup.objective.scores(finished))
+            scores, against = setup.objective.scores(finished), np.array(opponents)
+            setup.search.learn(state, np.array(learned), scores, against if opponents else None)
             note_spread(session, finished)
         if queued:
             setup.search.queue.append(state, np.array(queued))
@@ -70,10 +78,23 @@ class AddPoints(Command):
             )
 
 
+def _opponent(session: Session, point: Point) -> Floats | None:
+    setup = session.setup
+    if point.opponent is None:
+        return setup.search.usual_opponent
+    if setup.definition.matches != "self":
+        raise Invalid('opponent needs a session whose matches are "self"')
+    if not _has_result(session, point):
+        raise Invalid("opponent needs a result; a point without one is played against the start")
+    with naming("opponent"):
+        return setup.space.parse(point.opponent)
+
+
 def _has_result(session: Session, point: Point) -> bool:
     if (
         point.value is not None
         or point.error
+        or point.counts()
         or (session.setup.objective.metrics and point.metrics)
     ):
         return True

@@ -65,12 +65,13 @@ class Session:
     def for_search(self, trials: Sequence[Trial]) -> Trials:
         """Trials that were handed out, and had no result so far."""
         space = self.setup.space
-        values, points, tags = zip(*(trial.vectors or () for trial in trials), strict=True)
+        values, points, tags, opponents = zip(*(t.vectors or () for t in trials), strict=True)
         return Trials(
             [trial.source for trial in trials],
             _stack(values, "<f8", space.width),
             _stack(points, "<f8", space.size),
             _stack(tags, "<i8", TAG_WIDTH),
+            opponents[0] and _stack(opponents, "<f8", space.width),
         )
 
     def check_room(self, field: str, fleet: int, queued: int = 0) -> None:

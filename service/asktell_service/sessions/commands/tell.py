@@ -7,7 +7,7 @@ import numpy as np
 from pydantic import ConfigDict, Field, model_validator
 
 from asktell_service.errors import Conflict, Invalid, NotFound, naming
-from asktell_service.objectives.objective import Measurement
+from asktell_service.objectives.objective import COUNTS, Measurement
 from asktell_service.optimizers import ALGORITHMS
 from asktell_service.optimizers.protocol import Floats
 from asktell_service.policies.observed import Observed, moments_of
@@ -40,9 +40,10 @@ class Result(Measurement, OfTrial):
 
     @model_validator(mode="after")
     def _check_one_meaning(self) -> Self:
-        if self.skip and (self.value is not None or self.error or self.metrics):
+        has_games = self.wins or self.draws or self.losses
+        if self.skip and (self.value is not None or self.error or self.metrics or has_games):
             raise Invalid(f"trial {self.trial} has both skip and a result")
-        if not self.skip and not self.model_fields_set & {"value", "error", "metrics"}:
+        if not self.skip and not self.model_fields_set & {"value", "error", "metrics", *COUNTS}:
             raise Invalid(f"trial {self.trial} needs a value, an error or skip")
         return self
 
