@@ -6,7 +6,7 @@ import math
 from collections import deque
 from typing import NamedTuple
 
-import numpy as np
+from testbed.seeds import generator
 
 LEASE = 10.0  # the median trial takes 1
 
@@ -20,7 +20,7 @@ class Arrival(NamedTuple):
 
 def run_times(seed, slowdown=1):
     """Log-normal with σ = 1, times `slowdown` for a loss in the better half of the last 64."""
-    rng, recent = np.random.default_rng(seed), deque(maxlen=64)
+    rng, recent = generator(seed), deque(maxlen=64)
 
     def run_time(loss):
         recent.append(loss)

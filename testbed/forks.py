@@ -11,6 +11,7 @@ from collections.abc import Callable
 import numpy as np
 
 from testbed.searches import Driver, floats
+from testbed.seeds import generator
 
 SIZE, OLD_TRIALS, MOST_TRIALS = 8, 300, 3000
 PRECISION = 1e-8
@@ -29,7 +30,7 @@ def space(high: float) -> dict[str, dict]:
 
 def trials_needed(name: str, outside: bool, algorithm: str, seed: int) -> tuple[float, float]:
     """For the fork and for a fresh session. With `outside`, the optimum is past the old bound."""
-    rng = np.random.default_rng(seed)
+    rng = generator(seed)
     optimum, rotation = rng.uniform(-3, 3, SIZE), np.linalg.qr(rng.normal(size=(SIZE, SIZE)))[0]
     optimum[0] += 9 * outside
 

@@ -3,6 +3,7 @@
 import numpy as np
 
 from testbed.searches import box
+from testbed.seeds import generator, shifted
 
 
 def rotation(size, rng):
@@ -11,13 +12,13 @@ def rotation(size, rng):
 
 def ellipsoid(seed, size=10):
     """Rotated, with a condition number of 10⁶ and its minimum within [-3, 3]."""
-    rng = np.random.default_rng(seed)
+    rng = generator(seed)
     optimum, axes = rng.uniform(-3, 3, size), rotation(size, rng) * np.logspace(0, 3, size)
     return lambda x: float(np.square((x - optimum).dot(axes)).sum())
 
 
 def rosenbrock(seed, size=10):
-    optimum = np.random.default_rng(seed).uniform(-2, 2, size)
+    optimum = generator(seed).uniform(-2, 2, size)
     return lambda x: _valley(x - optimum)
 
 
@@ -42,7 +43,7 @@ class Mixed:
 
     def __init__(self, kind, seed):
         self.floats, self.ints, self.choices = next(k[1:] for k in self.KINDS if k[0] == kind)
-        rng = np.random.default_rng([seed, self.floats, self.ints])
+        rng = np.random.default_rng([shifted(seed), self.floats, self.ints])
         self._x, self._z = rng.uniform(-3, 3, self.floats), rng.integers(-7, 8, self.ints)
         self._c = rng.integers(self.VALUES, size=self.choices)
         self._axes = rotation(self.floats + self.ints, rng)

@@ -6,11 +6,12 @@ import cma
 import numpy as np
 
 from testbed.fleets import Arrival
+from testbed.seeds import shifted
 
 
 def strategy(size, seed, **options):
     return cma.CMAEvolutionStrategy(
-        np.zeros(size), 2.0, {"seed": seed + 1, "verbose": -9, **options}
+        np.zeros(size), 2.0, {"seed": shifted(seed) + 1, "verbose": -9, **options}
     )
 
 

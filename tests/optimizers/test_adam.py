@@ -7,6 +7,7 @@ import pytest
 
 from asktell_service.errors import Invalid
 from testbed.searches import Driver, Outcome, box, floats
+from testbed.seeds import on_most_seeds
 
 
 def bowl(params):
@@ -56,6 +57,7 @@ def test_a_half_whose_result_came_after_all_is_not_asked_again():
     assert not np.array_equal(driver.ask()[0].values, lost[0].values)
 
 
+@on_most_seeds
 def test_the_one_sided_estimator_asks_for_the_estimate_first_and_converges():
     driver = Driver(box(8), "adam", {"estimator": "one_sided"})
     centre = driver.recommend()[0]["x"]
@@ -63,6 +65,7 @@ def test_the_one_sided_estimator_asks_for_the_estimate_first_and_converges():
     assert driver.run(bowl, 4000, target=0.05).best <= 0.05
 
 
+@on_most_seeds
 def test_the_perturbation_shrinks():
     assert Driver(box(3), "adam").run(bowl, 400).progress.spread < 0.05
 
@@ -71,6 +74,7 @@ def test_the_perturbation_shrinks():
     "options",
     [{"learning_rate": 0.01}, {"learning_rate": 3}, {"perturbation": 0.01}, {"beta1": 0.9}],
 )
+@on_most_seeds
 def test_settings_far_from_the_defaults_still_converge(options):
     assert Driver(box(8), "adam", options).run(bowl, 4000, target=0.05).best <= 0.05
 
@@ -81,18 +85,21 @@ def test_an_odd_population_is_refused_for_mirrored_pairs():
 
 
 @pytest.mark.parametrize("count", [None, 8])
+@on_most_seeds
 def test_told_gradients_solve_200_dimensions_in_few_trials(count):
     driver = Driver(box(200), "adam").run(bowl_with_gradient, 1000, count=count, target=1e-3)
     assert driver.best <= 1e-3
     assert len(driver.trials) < (100 if count is None else 800)
 
 
+@on_most_seeds
 def test_a_told_gradient_is_followed_whatever_the_losses_say():
     driver = Driver(box(2), "adam")
     driver.run(lambda params: Outcome(0.0, gradient={"x": params["x"] - [2, -3]}), 80)
     assert driver.recommend()[0]["x"] == pytest.approx([2, -3], abs=0.05)
 
 
+@on_most_seeds
 def test_told_gradients_leave_a_bound_and_pass_through_logs_and_curves():
     space = {
         "x": floats(0, 1, start=0),
@@ -108,15 +115,17 @@ def test_told_gradients_leave_a_bound_and_pass_through_logs_and_curves():
     assert Driver(space, "adam").run(objective, 200, target=1e-6).best <= 1e-6
 
 
+@on_most_seeds
 def test_parameters_with_no_told_gradient_are_still_estimated():
     def objective(params):
-        loss, _, gradient = bowl_with_gradient(params)
+        loss, _, gradient, *_ = bowl_with_gradient(params)
         return Outcome(loss + (params["y"] + 2) ** 2 + (not params["on"]), gradient=gradient)
 
     driver = Driver({**box(30), "y": floats(-5, 5), "on": {"type": "bool"}}, "adam")
     assert driver.run(objective, 1500, target=0.05).best <= 0.05
 
 
+@on_most_seeds
 def test_told_gradients_do_not_strand_the_search_where_trials_fail():
     def objective(params):
         return bowl_with_gradient(params) if params["x"][0] < 1.6 else np.nan

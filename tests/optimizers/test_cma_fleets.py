@@ -7,6 +7,7 @@ from testbed import pycma
 from testbed.fleets import coming_and_going, run_fleet, run_times
 from testbed.objectives import ellipsoid, rosenbrock
 from testbed.searches import Driver, box
+from testbed.seeds import generator, on_most_seeds
 
 PLAIN = {"surrogate": False}
 TARGET = 1e-6
@@ -20,6 +21,7 @@ def arrival(workers, options=PLAIN, *, size=4, problem=ellipsoid, slowdown=1, hi
     return reached
 
 
+@on_most_seeds
 def test_64_workers_finish_six_times_sooner_than_waiting_for_generations():
     waiting = pycma.strategy(10, 0, popsize=64)
     theirs = pycma.run_generations(waiting, ellipsoid(0), TARGET, run_times(0))
@@ -27,6 +29,7 @@ def test_64_workers_finish_six_times_sooner_than_waiting_for_generations():
 
 
 @pytest.mark.parametrize("options", [None, PLAIN])
+@on_most_seeds
 def test_more_workers_finish_sooner(options):
     few, some, many = (arrival(n, options, problem=rosenbrock).time for n in (1, 8, 100))
     assert few > 3 * some > 4 * many
@@ -34,22 +37,26 @@ def test_more_workers_finish_sooner(options):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("hint", [None, 1000])
+@on_most_seeds
 def test_a_thousand_workers_converge(hint):
     assert arrival(1000, hint=hint).time < arrival(64).time
 
 
 @pytest.mark.parametrize("options", [None, PLAIN])
 @pytest.mark.parametrize("hint", [None, 64])
+@on_most_seeds
 def test_workers_may_join_and_leave(options, hint):
     assert arrival(coming_and_going, options, problem=rosenbrock, hint=hint).evaluations < 10_000
 
 
 @pytest.mark.parametrize("options", [None, PLAIN])
+@on_most_seeds
 def test_better_points_that_run_five_times_longer_cost_at_most_twice_the_evaluations(options):
     even, slow = (arrival(32, options, problem=rosenbrock, slowdown=n) for n in (1, 5))
     assert slow.evaluations <= 2 * even.evaluations
 
 
+@on_most_seeds
 def test_a_fixed_population_far_below_the_fleet_still_converges():
     assert arrival(64, PLAIN | {"population": 8}).evaluations < 15_000
 
@@ -63,12 +70,13 @@ def test_the_population_follows_the_trials_that_are_out():
     assert driver.run(lambda p: p["x"] @ p["x"], 500, count=1).progress.population == alone
 
 
+@on_most_seeds
 def test_luck_that_trials_share_does_not_steer():
     """Generations mix seeds here, so a ranking across seeds would follow the luck."""
 
     def samples(luck):
         driver, out = Driver(box(4), "cma", shared_seeds=True), []
-        rng, loss = np.random.default_rng(0), ellipsoid(0, 4)
+        rng, loss = generator(), ellipsoid(0, 4)
         for _ in range(1500):
             out += driver.ask(12 - len(out))
             trial = out.pop(rng.integers(len(out)))

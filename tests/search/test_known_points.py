@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 
 from testbed.searches import Driver, floats
+from testbed.seeds import generator, on_most_seeds
 
-every = pytest.mark.parametrize("algorithm", ["cma", "adam", "pso", "random"])
+every = pytest.mark.parametrize("algorithm", ["auto", "cma", "adam", "pso", "random"])
 learning = pytest.mark.parametrize("algorithm", ["cma", "adam", "pso"])
 
 PLANE = {"x": floats(-5, 5), "y": floats(-5, 5)}
@@ -20,7 +21,7 @@ def distances(trials):
 
 
 def scattered(count):
-    return [{"x": x, "y": y} for x, y in np.random.default_rng(0).uniform(-5, 5, (count, 2))]
+    return [{"x": x, "y": y} for x, y in generator().uniform(-5, 5, (count, 2))]
 
 
 @every
@@ -36,6 +37,7 @@ def test_a_start_is_exactly_the_first_trial(algorithm):
 
 
 @learning
+@on_most_seeds
 def test_a_start_is_the_centre_of_the_search(algorithm):
     trials = Driver({"x": floats(0, 100, start=70, scale=2)}, algorithm).ask(60)
     assert np.mean([trial.params["x"] for trial in trials]) == pytest.approx(70, abs=1)
@@ -62,6 +64,7 @@ def test_a_queued_point_that_expires_is_asked_again_but_not_for_ever():
 
 @learning
 @pytest.mark.parametrize("at_once", [150, 10])
+@on_most_seeds
 def test_150_imported_results_put_the_next_20_trials_around_the_bottom(algorithm, at_once):
     driver, points = Driver(PLANE, algorithm), scattered(150)
     for first in range(0, 150, at_once):
@@ -73,6 +76,7 @@ def test_150_imported_results_put_the_next_20_trials_around_the_bottom(algorithm
 
 
 @learning
+@on_most_seeds
 def test_imports_steer_a_running_search_only_if_they_beat_it(algorithm):
     points = scattered(150)
     plain, told = (Driver(PLANE, algorithm).run(bowl, 60) for _ in range(2))

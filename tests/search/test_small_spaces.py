@@ -3,8 +3,9 @@
 import pytest
 
 from testbed.searches import Driver, floats
+from testbed.seeds import on_most_seeds
 
-every = pytest.mark.parametrize("algorithm", ["cma", "adam", "pso", "random"])
+every = pytest.mark.parametrize("algorithm", ["auto", "cma", "adam", "pso", "random"])
 
 SMALL = {
     "n": {"type": "int", "low": 1, "high": 5, "log": True, "start": 2},
@@ -55,7 +56,8 @@ def test_imported_combinations_are_not_asked():
     assert sorted(trial.params["n"] for trial in driver.ask(9)) == [0, 3]
 
 
-@pytest.mark.parametrize("algorithm", ["cma", "adam", "pso"])
+@pytest.mark.parametrize("algorithm", ["auto", "cma", "adam", "pso"])
+@on_most_seeds
 def test_a_larger_grid_is_still_searched_and_not_swept(algorithm):
     space = {name: {"type": "int", "low": 0, "high": 14} for name in "abcd"}
     driver = Driver(space, algorithm)
