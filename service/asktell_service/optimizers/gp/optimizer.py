@@ -120,7 +120,7 @@ class Gp:
             return Belief(*state.get(_Origin))
         if self._noisy:
             return regions.surroundings(sample, inputs, self._safest(self._region(state, sample)))
-        return regions.contours(self._region(state, sample, _NEAR), inputs)
+        return regions.contours(self._region(state, sample, _NEAR), sample, inputs)
 
     def adopt(self, state: State, belief: Belief) -> None:
         state.put(_Origin(*belief))

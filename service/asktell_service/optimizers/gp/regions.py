@@ -61,8 +61,11 @@ def near(sample: Sample, inputs: Inputs, last: Fit) -> Region:
     return Region(model, np.maximum(low, inputs.low), np.minimum(high, inputs.high))
 
 
-def contours(region: Region, inputs: Inputs) -> Belief:
-    """A normal distribution as large as a near region, in the shape of its model's contours."""
+def contours(region: Region, sample: Sample, inputs: Inputs) -> Belief:
+    """A normal distribution in the shape of a near region's contours.
+
+    It is as large as the region, or as the cloud of the best results if that is smaller.
+    """
     model, ordered = region.model, ~inputs.unordered
     reach = np.maximum(region.high - model.centre, model.centre - region.low) * ordered
     spread, correlation = np.full(reach.size, _DOUBT), np.eye(reach.size)
@@ -75,7 +78,11 @@ def contours(region: Region, inputs: Inputs) -> Belief:
         )
         deviations = np.sqrt(covariance.diagonal())
         correlation[block] = covariance / np.outer(deviations, deviations)
-        spread[ordered] = _BELIEF_SPREAD * (reach * inputs.units)[ordered] * deviations
+        gaps = (sample.x[sample.ranking()[1 : reach.size + 2]] - model.centre)[:, ordered]
+        gaps /= np.maximum(reach[ordered], 1e-100)
+        cloud = np.median(np.vecdot(gaps, np.linalg.solve(covariance, gaps.T).T)) / len(covariance)
+        share = min(_BELIEF_SPREAD, math.sqrt(cloud) or _BELIEF_SPREAD)
+        spread[ordered] = share * (reach * inputs.units)[ordered] * deviations
     return Belief(inputs.points(model.centre[None])[0], spread.clip(1e-10, 1), correlation)
 
 
