@@ -18,13 +18,14 @@ def begin(session):
 def go_on(session, held):
     for trial in reversed(held):
         session.tell(trial, value=bowl(trial["params"]))
-    return without_times(held + session.run(40, batch=3))
+    trials = held + session.run(12, batch=3)
+    return without_times(trials + session.run(72, batch=36))  # so wide that `auto` changes method
 
 
 def test_a_server_killed_in_mid_generation_goes_on_with_the_very_same_trials(database_url):
     definitions = [
         {"space": SPACE, "algorithm": algorithm, "noisy": noisy}
-        for algorithm in [*ALGORITHMS, "random"]
+        for algorithm in ["auto", "gp", *ALGORITHMS, "random"]
         for noisy in (False, True)
     ]
     with Server(database_url) as server:
@@ -38,3 +39,4 @@ def test_a_server_killed_in_mid_generation_goes_on_with_the_very_same_trials(dat
             repeated = session.post("/ask", {"count": 2}, {"Idempotency-Key": "held"})
             assert repeated["trials"] == trials
             assert go_on(session, trials) == wanted
+        assert interrupted[0].get()["phase"] == "searching with CMA-ES"

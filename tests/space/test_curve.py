@@ -5,6 +5,7 @@ import pytest
 
 from asktell_kernels import gaussian_filter
 from testbed.searches import Driver, make_space
+from testbed.seeds import on_most_seeds
 
 SINE = np.sin(np.linspace(0, np.pi, 80))
 
@@ -67,11 +68,13 @@ def test_a_start_is_given_by_control_point_or_by_element(start):
 
 
 @pytest.mark.parametrize("algorithm", ["cma", "adam", "pso"])
+@on_most_seeds
 def test_nine_control_points_fit_half_a_sine(algorithm):
     driver = Driver({"c": curve([80], [9])}, algorithm).run(sine_error, 1200, target=2e-3)
     assert driver.best < 2e-3
 
 
+@on_most_seeds
 def test_a_fork_to_more_control_points_starts_from_the_coarse_answer_and_beats_it():
     coarse = Driver({"c": curve([80], [4])}, "cma").run(sine_error, 150)
     fine = Driver({"c": curve([80], [9])}, "cma").inherit(coarse).run(sine_error, 1)
