@@ -2,9 +2,7 @@
 
 from typing import Any
 
-from llvmlite import ir
-from numba import types
-from numba.extending import intrinsic
+from asktell_kernels._compile import intrinsic
 
 LINE_BYTES = 64
 
@@ -12,6 +10,8 @@ LINE_BYTES = 64
 @intrinsic
 def prefetch(typing: Any, address: Any) -> Any:
     """Start loading a line into the cache. This is only a hint: any address is harmless."""
+    from llvmlite import ir
+    from numba import types
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
         pointer, word = ir.IntType(8).as_pointer(), ir.IntType(32)
@@ -25,6 +25,8 @@ def prefetch(typing: Any, address: Any) -> Any:
 @intrinsic
 def stream_line(typing: Any, target: Any, source: Any) -> Any:
     """Copy a line past the cache, to a `target` that starts one. Follow the last with `fence`."""
+    from llvmlite import ir
+    from numba import types
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
         line = ir.VectorType(ir.IntType(64), LINE_BYTES // 8).as_pointer()
@@ -38,6 +40,7 @@ def stream_line(typing: Any, target: Any, source: Any) -> Any:
 @intrinsic
 def fence(typing: Any) -> Any:
     """Wait until other threads can see what this one has streamed."""
+    from numba import types
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
         builder.fence("seq_cst")

@@ -6,7 +6,6 @@ import importlib.util
 from types import ModuleType
 from typing import Any, Literal
 
-import numba
 import numpy as np
 
 Device = Literal["cpu", "cuda"]
@@ -53,6 +52,8 @@ def gpu(family: str) -> ModuleType:
 @functools.cache
 def gpu_problem() -> str | None:
     """Why no GPU can be used, or None if one can."""
+    import numba
+
     if numba.config.ENABLE_CUDASIM:
         return None
     for module, package in (("numba_cuda", "numba-cuda"), ("cupy", "CuPy")):

@@ -5,24 +5,13 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from numba.extending import intrinsic, overload
 
+from asktell_kernels._compile import by_type, intrinsic
 from asktell_kernels._llvm import call
 from asktell_kernels._scalar import muladd, scalar
 
 # ln 2 in two parts. The first has 9 significant bits, so its product with an exponent is exact.
 _LN2_HIGH, _LN2_LOW = 0.693359375, -2.1219444005469057e-4
-_OPTIONS = {"forceinline": True, "fastmath": False}
-
-
-def exp(x: Any) -> Any:
-    """eˣ in the type of `x`, for x up to 88. A result too small to be a normal float is 0."""
-    return np.exp(x)
-
-
-def largest(values: Any) -> Any:
-    """The maximum of a vector. It may pass over a NaN."""
-    return values.max()
 
 
 @intrinsic
@@ -31,8 +20,9 @@ def larger(typing: Any, a: Any, b: Any) -> Any:
     return a(a, a), lambda context, builder, signature, args: call(builder, "maxnum", *args)
 
 
-@overload(exp, jit_options=_OPTIONS)
-def _compile_exp(x: Any) -> Callable[[Any], Any]:
+@by_type
+def exp(x: Any) -> Callable[[Any], Any]:
+    """eˣ in the type of `x`, for x up to 88. A result too small to be a normal float is 0."""
     real, whole = _types(x.bitwidth)
     info = np.finfo(real)
     digits, floor = info.nmant, real(math.log(info.smallest_normal))
@@ -53,17 +43,18 @@ def _compile_exp(x: Any) -> Callable[[Any], Any]:
     return compute
 
 
-@overload(largest, jit_options=_OPTIONS)
-def _compile_largest(values: Any) -> Callable[[Any], Any]:
-    real, whole = _types(values.dtype.bitwidth)
-    sign, magnitude = values.dtype.bitwidth - 1, np.iinfo(whole).max
+@by_type
+def largest(x: Any) -> Callable[[Any], Any]:
+    """The maximum of a vector. It may pass over a NaN."""
+    real, whole = _types(x.dtype.bitwidth)
+    sign, magnitude = x.dtype.bitwidth - 1, np.iinfo(whole).max
 
     # LLVM will not vectorise a float maximum that might meet NaN. Floats sort as their bits
     # do, once the magnitudes of the negative ones are flipped.
-    def compute(values: Any) -> Any:
+    def compute(x: Any) -> Any:
         top = whole(-magnitude)
-        for i in range(values.size):
-            bits = real(values[i]).view(whole)
+        for i in range(x.size):
+            bits = real(x[i]).view(whole)
             top = max(top, whole(bits ^ ((bits >> sign) & magnitude)))
         return whole(top ^ ((top >> sign) & magnitude)).view(real)
 

@@ -1,14 +1,16 @@
-"""Helpers for intrinsics, the small pieces of kernels that are written in LLVM's own terms."""
+"""Helpers for intrinsics, the small pieces of kernels that are written in LLVM's own terms.
+
+They run only while a kernel compiles, and import the compiler then.
+"""
 
 from typing import Any
-
-import numba
-from llvmlite import ir
-from numba.core import cgutils
 
 
 def call(builder: Any, name: str, *args: Any) -> Any:
     """Call one of LLVM's float functions, on numbers or on vectors of them."""
+    from llvmlite import ir
+    from numba.core import cgutils
+
     kind = args[0].type
     if isinstance(kind, ir.VectorType):
         suffix = f"v{kind.count}{kind.element.intrinsic_name}"
@@ -21,14 +23,19 @@ def call(builder: Any, name: str, *args: Any) -> Any:
 
 def shuffle(builder: Any, a: Any, b: Any, picks: list[int]) -> Any:
     """The lanes `picks` of the vectors `a` and `b` laid end to end."""
+    from llvmlite import ir
+
     return builder.shuffle_vector(a, b, ir.VectorType(ir.IntType(32), len(picks))(picks))
 
 
 def address(context: Any, builder: Any, kind: Any, array: Any, at: list[Any], count: int) -> Any:
     """A pointer to `count` numbers of a C-contiguous array, from the element `at` on."""
+    from llvmlite import ir
+    from numba.core import cgutils, config
+
     view = context.make_array(kind)(context, builder, array)
     shape = cgutils.unpack_tuple(builder, view.shape)
-    if numba.config.BOUNDSCHECK:
+    if config.BOUNDSCHECK:
         last = builder.add(at[-1], at[-1].type(count - 1))
         for index, length in zip([*at, last], [*shape, shape[-1]], strict=True):
             cgutils.do_boundscheck(context, builder, index, length)

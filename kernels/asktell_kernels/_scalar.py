@@ -1,11 +1,9 @@
 """What Numba lacks for one number at a time, in forms that LLVM can vectorise."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any, TypeVar
 
-import numba
-from numba.extending import intrinsic
-
+from asktell_kernels._compile import defer, intrinsic
 from asktell_kernels._llvm import call
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -16,8 +14,7 @@ def scalar(function: Function) -> Function:
 
     Unlike `inline`, it is typed once however many kernels call it, which keeps compilation short.
     """
-    options = {"forceinline": True, "fastmath": False, "no_cpython_wrapper": True}
-    return cast(Function, numba.njit(error_model="numpy", **options)(function))
+    return defer(function, forceinline=True, fastmath=False, no_cpython_wrapper=True)
 
 
 @intrinsic

@@ -8,15 +8,22 @@ from concurrent.futures import ThreadPoolExecutor, wait
 from contextvars import ContextVar
 from typing import Any
 
-import numba
 import numpy as np
-from numba.extending import intrinsic
 
-_count: ContextVar[int] = ContextVar("threads", default=numba.config.NUMBA_NUM_THREADS)
+from asktell_kernels._compile import intrinsic
+
+_count: ContextVar[int | None] = ContextVar("threads", default=None)
 
 
 def thread_count() -> int:
-    return _count.get()
+    return _count.get() or _default_count()
+
+
+@functools.cache
+def _default_count() -> int:
+    import numba
+
+    return int(numba.config.NUMBA_NUM_THREADS)
 
 
 @contextlib.contextmanager
@@ -41,7 +48,7 @@ def run_spans(work: Callable[[int, int], object], total: int, grain: int) -> Non
         work(0, total)
         return
     edges = [min(total, grains * i // threads * grain) for i in range(threads + 1)]
-    pool = _pool(os.getpid(), max(thread_count(), numba.config.NUMBA_NUM_THREADS))
+    pool = _pool(os.getpid(), max(thread_count(), _default_count()))
     others = [pool.submit(work, edges[i], edges[i + 1]) for i in range(1, threads)]
     try:
         work(edges[0], edges[1])

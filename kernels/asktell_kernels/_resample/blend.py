@@ -3,11 +3,8 @@
 from typing import Any
 
 import numpy as np
-from llvmlite import ir
-from numba import types
-from numba.extending import intrinsic
 
-from asktell_kernels._compile import inline
+from asktell_kernels._compile import inline, intrinsic
 from asktell_kernels._llvm import address, call, shuffle
 from asktell_kernels._scalar import muladd, scalar
 
@@ -35,6 +32,8 @@ def _blend_lanes(
     typing: Any, line: Any, out: Any, lower: Any, upper: Any, fraction: Any, i: Any
 ) -> Any:
     """One vector of `stretch`. Neighbours load as a pair, which halves the scattered loads."""
+    from llvmlite import ir
+    from numba import types
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
         def at(argument: int, index: Any, count: int) -> Any:
