@@ -5,6 +5,7 @@ import io
 import json
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
@@ -15,12 +16,16 @@ from asktell_service.readers.export import safe_cell
 from asktell_service.schema import validate
 from asktell_service.sessions.commands.points import Point
 from asktell_service.sessions.setup import Setup
+from asktell_service.transfer import optuna_sheet
 
 if TYPE_CHECKING:
     from asktell_service.readers.sheet import Sheet
 
 _FIRST = ("id", "status", "value")
 _LAST = ("constraints", "error", "worker", "seed", "generation", "created_at", "finished_at")
+# Our statuses and Optuna's. The value of a pruned or stopped trial is only an intermediate one.
+_WITH_RESULT = ("complete", "failed")
+_WITHOUT_RESULT = ("pending", "expired", "stopped", "pruned", "running", "waiting")
 _BOOLEANS = {"true": True, "yes": True, "y": True, "1": True, "wahr": True, "vrai": True}
 _BOOLEANS |= {"false": False, "no": False, "n": False, "0": False, "falsch": False, "faux": False}
 
@@ -57,16 +62,24 @@ def read_points(
     sheet: "Sheet", setup: Setup, metrics: list[str]
 ) -> tuple[list[tuple[str, Point]], list[str]]:
     """A sheet's points, each with its line, and warnings about what was left out."""
-    columns, warnings = _match_columns(sheet.header, setup, metrics)
-    points, untried = [], 0
-    for line, row in sheet.rows:
-        reader = _Row(sheet, line, {role: (sheet.header[i], row[i]) for role, i in columns.items()})
-        if reader.text("status").lower() in ("pending", "expired"):
-            untried += 1
+    names, rows = sheet.header, sheet.rows
+    from_optuna = optuna_sheet.is_optunas(names, setup.space.parameters)
+    if from_optuna:
+        known = [*metrics, *(setup.definition.goals or ())]
+        names, rows = optuna_sheet.translate(sheet, setup.space.parameters, known)
+    columns, warnings = _match_columns(names, setup, metrics)
+    shown = [*sheet.header, *names[len(sheet.header) :]]
+    points, left_out = [], Counter[str]()
+    for line, row in rows:
+        reader = _Row(sheet, line, {role: (shown[i], row[i]) for role, i in columns.items()})
+        if reader.status in _WITHOUT_RESULT:
+            left_out[reader.status] += 1
+        elif from_optuna and reader.status == "failed" and not reader.has_every_parameter(setup):
+            left_out["failed and incomplete"] += 1
         else:
             points.append((f"line {line}", reader.point(setup)))
-    if untried:
-        warnings.append(f"{untried} pending or expired rows were left out")
+    for status, count in left_out.items():
+        warnings.append(f"{count} {status} {'row was' if count == 1 else 'rows were'} left out")
     return points, warnings + sheet.warnings
 
 
@@ -82,6 +95,8 @@ def _match_columns(
         for column in reversed(full.values())
         if column.startswith(("params.", "metrics.")) and column.lower() not in present
     }
+    if "status" not in present:
+        bare.setdefault("state", "status")
     loose: dict[str, set[str]] = {}
     for spelling, column in (full | bare).items():
         if spelling not in present and column.lower() not in present:
@@ -121,6 +136,18 @@ def _folded(text: str) -> str:
 class _Row:
     def __init__(self, sheet: "Sheet", line: int, cells: dict[str, tuple[str, str]]) -> None:
         self._sheet, self._line, self._cells = sheet, line, cells
+        status = self.text("status").lower()
+        self.status = "failed" if status == "fail" else status
+        if self.status not in ("", *_WITH_RESULT, *_WITHOUT_RESULT):
+            known = ", ".join(_WITH_RESULT + _WITHOUT_RESULT)
+            raise self._fault("status", f"has {quote(self.text('status'))}, none of {known}")
+
+    def has_every_parameter(self, setup: Setup) -> bool:
+        """An empty cell counts where it can stand for the choice of null."""
+        return all(
+            self.text(f"params.{name}") or None in getattr(parameter.spec, "values", ())
+            for name, parameter in setup.space.parameters.items()
+        )
 
     def text(self, role: str) -> str:
         return self._cells[role][1] if role in self._cells else ""
@@ -131,14 +158,13 @@ class _Row:
             for role in self._cells
             if role.startswith("metrics.")
         }
-        failed = self.text("status").lower() == "failed"
         fields = {
             "params": self._parameters(setup, "params"),
             "opponent": self._parameters(setup, "opponent") or None,
             "value": None if setup.objective.metrics else self._number("value"),
             "metrics": {name: number for name, number in metrics.items() if number is not None},
             "constraints": self._json("constraints") if self.text("constraints") else None,
-            "error": self.text("error") or ("failed" if failed else None),
+            "error": self.text("error") or ("failed" if self.status == "failed" else None),
         }
         with naming(f"line {self._line}"):
             return validate(Point, fields)
