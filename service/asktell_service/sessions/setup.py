@@ -25,7 +25,6 @@ class Setup:
     chosen_options: dict[str, Any]  # only these carry over to a fork
     space: Space
     objective: Objective
-    search: Search
 
     @classmethod
     def resolve(cls, given: Definition, limits: Limits) -> "Setup":
@@ -62,9 +61,13 @@ class Setup:
 
     @classmethod
     def _build(cls, definition: Definition, chosen: dict[str, Any], space: Space) -> "Setup":
-        objective, problem = _objective(definition), _problem(definition)
-        search = Search(space, definition.algorithm, definition.options, problem, objective)
-        return cls(definition, chosen, space, objective, search)
+        return cls(definition, chosen, space, _objective(definition))
+
+    @cached_property
+    def search(self) -> Search:
+        """Built on first use: that runs kernels, which most reads have no need of."""
+        definition, problem = self.definition, _problem(self.definition)
+        return Search(self.space, definition.algorithm, definition.options, problem, self.objective)
 
     def to_json(self) -> tuple[str, str]:
         return orjson.dumps(self.fields).decode(), orjson.dumps(self.chosen_options).decode()

@@ -1,7 +1,7 @@
 """`asktell export`, `asktell import` and `asktell backup`"""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -10,7 +10,7 @@ from asktell._cli.connection import DatabaseOption, UrlOption, check_database, c
 from asktell._cli.destination import check_destination, replacing
 from asktell._errors import AskTellError
 
-_SHEETS = (".csv", ".tsv", ".txt")
+_SHEETS = (".csv", ".tsv", ".txt", ".xlsx")
 
 
 def export(
@@ -28,11 +28,18 @@ def export(
 
 
 def import_(
-    file: Annotated[Path, typer.Argument(help="An export, or a CSV sheet of trials.")],
+    file: Annotated[
+        Path, typer.Argument(help="An export, or a sheet of trials, ours or Optuna's.")
+    ],
     name: Annotated[
         str | None,
         typer.Option("--name", "--session", help="The session to create, or to add a sheet to."),
     ] = None,
+    decimal: Annotated[
+        Literal["point", "comma"] | None, typer.Option(help="Where a sheet's 1.234 is ambiguous.")
+    ] = None,
+    encoding: Annotated[str | None, typer.Option(help="A sheet's, such as cp1251.")] = None,
+    sheet: Annotated[str | None, typer.Option(help="Which sheet of a workbook.")] = None,
     url: UrlOption = None,
     database: DatabaseOption = None,
 ) -> None:
@@ -44,7 +51,9 @@ def import_(
         if not is_sheet:
             print(f"Imported the session {client.import_session(file, name).name}")
             return
-        added = client.session(name).import_csv(file)
+        added = client.session(name).import_csv(
+            file, decimal=decimal, encoding=encoding, sheet=sheet
+        )
     print(f"Learned from {added['learned']} results and queued {added['queued']} trials")
     for warning in added["warnings"]:
         print(f"Note: {warning}")

@@ -1,6 +1,9 @@
 """Where a command finds its sessions: at a server, or straight in a database."""
 
+import gc
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Annotated, Any
 
 import typer
@@ -36,10 +39,25 @@ def connect(
         return Client(url)
     database = database or os.environ.get("ASKTELL_DATABASE")
     if create or _exists(database or _server.DEFAULT_FILE):
-        return local(database, **settings)
+        with _uncollected():
+            return local(database, **settings)
     if database:
         raise AskTellError(f"there is no database at {database}")
     return Client()
+
+
+@contextmanager
+def _uncollected() -> Iterator[None]:
+    """What the block makes lasts as long as the command, so the garbage collector is spared it.
+
+    Going over the server's modules again and again, and once more at exit, takes a fifth of a read.
+    """
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def check_database(database: str | None, *, create: bool = False) -> None:
