@@ -41,7 +41,7 @@ def best(
         found = session.best()
         insights = {} if as_json or as_toml else session.insights()
     if write:
-        write_params(write, session._definition["space"], found.params)
+        write_params(write, session._exchange.membership.definition["space"], found.params)
     if as_json:
         print(json.dumps(found.params, indent=2))
     elif as_toml:

@@ -94,7 +94,7 @@ def _join(client: Client, file: Path, body: dict[str, Any], tuning: Tuning | Non
 
 def _stored_space(client: Client, name: Any) -> dict[str, Any] | None:
     try:
-        return dict(client.session(str(name))._definition["space"])
+        return dict(client.session(str(name))._exchange.membership.definition["space"])
     except ApiError:  # there is none yet; any other refusal comes again on creating it
         return None
 

@@ -56,7 +56,7 @@ class Link:
         if self.session:
             self._refuse_stranger(not all(map(is_bounded_scalar, _space(self.session).values())))
             client.session(self.session.name, _space(self.session), **self._fields)  # or 409
-            done = self.session._definition["counts"]["complete"]
+            done = self.session._exchange.membership.definition["counts"]["complete"]
             log.warning(
                 "the study joins the session %s, which has %d results", self.session.name, done
             )
@@ -184,4 +184,4 @@ class Link:
 
 
 def _space(session: Session) -> Space:
-    return session._definition["space"]
+    return session._exchange.membership.definition["space"]
