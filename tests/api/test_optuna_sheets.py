@@ -19,7 +19,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::optuna.exceptions.ExperimentalW
 
 
 def new_study(**sampler):
-    """Two trials are complete, one is infinite, two failed; one each is pruned, running, waiting."""
+    """Two trials are complete and two failed; one each is infinite, pruned, running, waiting."""
     study = optuna.create_study(sampler=optuna.samplers.TPESampler(**sampler))
     for x, outcome in enumerate([4.0, 1.0, math.inf, TrialState.FAIL, TrialState.PRUNED]):
         study.enqueue_trial({"x": x, "hit points": 3, "perk": None if x else "fire"})

@@ -16,7 +16,8 @@ def test_reading_a_local_database_imports_nothing_heavy_that_it_does_not_use(tmp
     with asktell.local(tmp_path / "asktell.db") as client:
         session = client.session("boss", {"x": asktell.Float(0, 1, start=0.5)}, algorithm="random")
         session.tell(session.ask(), 1)
-    code = "import atexit, sys, asktell._cli as c; atexit.register(lambda: print(*sys.modules)); c.main()"
+    code = "import atexit, sys, asktell._cli as c\n"
+    code += "atexit.register(lambda: print(*sys.modules)); c.main()"
     done = finished([sys.executable, "-c", code, command], tmp_path)
     assert "boss" in done.stdout
     imported = set(done.stdout.split())
