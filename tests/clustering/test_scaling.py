@@ -27,7 +27,8 @@ def oddities(seed, rows=600):
     random = np.random.default_rng([seed, 1])
     flags = {f"flag{i}": 1 * (random.random(rows) < p) for i, p in enumerate([0.01, 0.03, 0.2])}
     bonus, drop = 500 * (random.random(rows) < 0.01), random.choice([0.3, 0.1 + 0.2], rows)
-    return flags | {"bonus": bonus, "drop": drop}
+    bans = random.choice(3, rows, p=[0.97, 0.02, 0.01])
+    return flags | {"bonus": bonus, "bans": bans, "drop": drop}
 
 
 @pytest.mark.parametrize("seed", SEEDS)
@@ -39,6 +40,27 @@ def test_groups_are_found_past_long_tails_flags_and_rounding_together(bench, see
     assert result["compressed"] == ["spend", "hours", "matches"]
     assert result["left_out"] == [{"column": "drop", "reason": "it is constant"}]
     assert adjusted_rand_score(truth, bench.cluster(table, k=3, transform="none")["labels"]) < 0.6
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_flags_that_go_together_outweigh_a_column_of_noise(bench, seed):
+    random = np.random.default_rng(seed)
+    truth = random.choice(3, 600, p=[0.8, 0.1, 0.1])
+    owns = {f"item{i}": 1 * ((truth == i % 3) ^ (random.random(600) < 0.03)) for i in range(6)}
+    result = bench.cluster(csv(**owns, age=random.normal(30, 8, 600)), k=3)
+    assert adjusted_rand_score(truth, result["labels"]) > 0.85
+
+
+@pytest.mark.parametrize("shares", [[0.5, 0.5], [0.55, 0.27, 0.14, 0.03, 0.01]])
+def test_a_category_weighs_the_same_as_flags_and_as_text(bench, shares):
+    random = np.random.default_rng(0)
+    truth, kind = random.integers(3, size=300), random.choice(len(shares), 300, p=shares)
+    kills, deaths = random.normal(np.array([[3, 3], [9, 3], [3, 9]])[truth], 0.8).T
+    flags = {f"class{i}": 1 * (kind == i) for i in range(len(shares))}
+    table = csv(kills=kills, deaths=deaths, **flags, kind=[f"c{i}" for i in kind])
+    as_text = bench.cluster(table, k=3, columns=["kills", "deaths", "kind"])
+    assert bench.cluster(table, k=3)["inertia"] == pytest.approx(as_text["inertia"])
+    assert adjusted_rand_score(truth, as_text["labels"]) > 0.95
 
 
 def test_compressed_columns_are_given_and_taken_in_the_users_units(bench):

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from asktell_service.clustering.features.flags import flag_scales
 from asktell_service.clustering.features.mapping import Features, Input, complete_rows
 from asktell_service.clustering.features.measures import Categories, Moments, measure_numbers
 from asktell_service.clustering.features.rounding import is_constant
@@ -45,6 +46,7 @@ class _Numbers(NamedTuple):
     mean: float
     squares: float
     sample: np.ndarray
+    flag_scale: float
 
 
 def prepare(
@@ -122,10 +124,13 @@ def _measure(
         samples.append(sample)
         for categories in words.values():
             categories.add(batch)
-    found = zip(numeric, *total, np.hstack(samples), strict=True)
+    sample = np.hstack(samples)
+    lows = np.array([column.low or 0.0 for column in numeric])
+    flags = flag_scales(sample, lows, np.array([column.high or 0.0 for column in numeric]))
+    found = zip(numeric, total[0], lows + total[1], total[2], sample, flags, strict=True)
     numbers = {
-        column.name: _Numbers(int(count), (column.low or 0) + float(mean), float(squares), sample)
-        for column, count, mean, squares, sample in found
+        column.name: _Numbers(int(count), float(mean), float(squares), values, float(flag))
+        for column, count, mean, squares, values, flag in found
     }
     return rows, numbers, words
 
@@ -140,16 +145,13 @@ def _scaling(
     if is_constant(low, high) or not std:
         return _Scaling(mean, 0.0, mean)
     sample = measured.sample[np.isfinite(measured.sample)]
-    if request.transform == "auto" and len(sample):
-        if ((sample == low) | (sample == high)).all():
-            # Standardized, the rarer of two values would weigh the more the rarer it is. A flag
-            # counts as a category of a text column does, and another pair as an even split.
-            return _Scaling(mean, std, mean, 1.0 if high - low == 1 else (high - low) / 2)
-        if knee := find_knee(sample):
-            compressed = np.arcsinh(sample / knee)
-            spread = float(compressed.std()) * math.sqrt(measured.filled / rows)
-            return _Scaling(mean, std, float(compressed.mean()), spread, knee)
-    return _Scaling(mean, std, mean, std)
+    if request.transform == "none":
+        return _Scaling(mean, std, mean, std)
+    if measured.flag_scale < std and (knee := find_knee(sample)):
+        compressed = np.arcsinh(sample / knee)
+        spread = float(compressed.std()) * math.sqrt(measured.filled / rows)
+        return _Scaling(mean, std, float(compressed.mean()), spread, knee)
+    return _Scaling(mean, std, mean, max(std, measured.flag_scale))
 
 
 def _unscaled(mean: float, std: float) -> _Scaling:
