@@ -177,6 +177,12 @@ class Driver:
         if outcome.metrics is not None:
             objective = self.setup.objective.scaled(self.state, outcome.metrics)
             outcome = outcome._replace(loss=objective.value(outcome.loss, outcome.metrics))
+            excess = objective.violation(outcome.metrics, [outcome.violation])
+            outcome = outcome._replace(
+                violation=excess,
+                constraints=outcome.constraints
+                or ([outcome.violation] if outcome.violation else []),
+            )
         return outcome
 
     def _scores(self, outcomes):
@@ -186,11 +192,11 @@ class Driver:
 def _record(outcome):
     loss, violation, _, constraints, metrics = outcome
     if not math.isfinite(loss):
-        return Record(0, "failed", 0.0, "")
+        return Record(1, "failed", 0.0, "")
     if constraints is None and violation:
         constraints = [violation]
     record = Record(
-        0, "complete", 0.0, "", value=loss, loss=float(loss), violation=float(violation)
+        1, "complete", 0.0, "", value=loss, loss=float(loss), violation=float(violation)
     )
     record.constraints, record.metrics = _json(constraints), _json(metrics)
     return record

@@ -1,6 +1,7 @@
 """What every kind of objective offers a session."""
 
 import math
+import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Annotated, Literal
@@ -26,7 +27,8 @@ class Measurement(Model):
     """What a worker measured in one trial."""
 
     value: AnyFloat | None = Field(
-        default=None, description="Null, NaN and infinity fail the trial. Left out with goals."
+        default=None,
+        description="Null, NaN and infinity fail the trial. Left out with goals or objectives.",
     )
     wins: AnyFloat | None = Field(
         default=None, description="With `matches`: games that `params` won."
@@ -50,6 +52,7 @@ class Objective:
     metrics: tuple[str, ...] = ()  # a result that lacks one of these fails its trial
     ranges: tuple[Range, ...] = ()  # for the first of those metrics, as optimizers take them
     matches: Literal["self", "fixed"] | None = None
+    count = 1  # of the losses that a result has
     loss_of_start: Estimate | None = None  # where it is known without a run
 
     def __init__(self, maximize: bool = False) -> None:
@@ -64,7 +67,7 @@ class Objective:
     def check(self, measured: Measurement) -> None:
         """Refuse a measurement that is not of the form that this objective takes."""
         if not measured.model_fields_set & {"value", "error"}:
-            raise Invalid("value is missing; only a session with goals takes metrics alone")
+            raise Invalid("value is missing; only goals or objectives take metrics alone")
 
     def scaled(self, state: State, metrics: Mapping[str, float] | None = None) -> "Objective":
         """With the scales that it has taken from results, among them a new one's `metrics`."""
@@ -73,6 +76,14 @@ class Objective:
     def value(self, told: float | None, metrics: Mapping[str, float]) -> float | None:
         """A trial's value. None, or one that is not finite, fails it."""
         return told
+
+    def requirements(self, metrics: Mapping[str, float]) -> list[float]:
+        """The constraints that it adds to the worker's."""
+        return []
+
+    def violation(self, metrics: Mapping[str, float], constraints: Sequence[float]) -> float:
+        excess = sum(max(each, 0.0) for each in [*constraints, *self.requirements(metrics)])
+        return min(float(excess), sys.float_info.max)
 
     def losses(self, results: Sequence[Trial]) -> Floats:
         return np.array([[math.inf if trial.loss is None else trial.loss] for trial in results])
@@ -115,7 +126,8 @@ class Objective:
         value = self.scaled(state, metrics).value(trial.value, metrics)
         if value is None or not math.isfinite(value):
             return replace(trial, status="failed", value=None, loss=None)
-        return replace(trial, value=value, loss=self.sign * value)
+        violation = self.violation(metrics, orjson.loads(trial.constraints or "[]"))
+        return replace(trial, value=value, loss=self.sign * value, violation=violation)
 
     def _goal_metrics(self, results: Sequence[Trial]) -> Floats:
         names = self.metrics[: len(self.ranges)]

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, cast
 from pydantic import ValidationError
 
 from asktell_service.errors import Invalid
-from asktell_service.optimizers import adam, auto, cma, gp, local, pso, random
+from asktell_service.optimizers import adam, auto, cma, front, gp, local, pso, random
 from asktell_service.optimizers.protocol import Domain, Optimizer, Problem
 from asktell_service.schema import Model
 
@@ -37,6 +37,8 @@ def resolve_options(
 ) -> dict[str, Any]:
     """Check a user's options and fill in the defaults, which the session then keeps."""
     options = _parse(algorithm, given)
+    if problem.objectives > 1 and algorithm != "random":
+        return front.resolve(algorithm, options.model_dump(), domain)
     if domain.size > 0:
         options = ALGORITHMS[algorithm].resolve(options, domain, problem)
     return options.model_dump()
@@ -47,6 +49,8 @@ def build(
 ) -> Optimizer:
     if domain.size == 0:  # a space of constants leaves nothing to search
         return random.Random(random.Options(), domain, problem)
+    if problem.objectives > 1 and algorithm != "random":
+        return front.FrontSearch(options, domain, problem)
     optimizer = ALGORITHMS[algorithm].build(_parse(algorithm, options), domain, problem)
     if problem.noisy and problem.goals:
         optimizer = cast(Optimizer, local.Smoothed(optimizer, domain, problem))

@@ -57,6 +57,7 @@ class Problem(NamedTuple):
     workers: int | None = None
     goals: tuple[Range, ...] = ()
     matches: Literal["self", "fixed"] | None = None  # the loss is then a game's score, negated
+    objectives: int = 1
 
 
 class Pending(NamedTuple):

@@ -19,6 +19,7 @@ class Scores(NamedTuple):
     gradients: Floats | None = None  # (n, size) of the loss; a row of NaN where none was told
     weights: Floats | None = None  # (n,) with matches, how many games each loss is the mean of
     opponents: Floats | None = None  # (n, size) in self-play, the points that they were against
+    trials: Integers | None = None  # (n,) with `objectives`, the ids of the session's own trials
 
     @property
     def loss(self) -> Floats:

@@ -5,7 +5,6 @@ first trial repeats the parent's best: only if it gives the same loss are the ot
 If it does not, the search is widened, as the optimum may have moved.
 """
 
-import math
 from typing import NamedTuple
 
 import numpy as np
@@ -52,7 +51,7 @@ def confirm(state: State, optimizer: Guard, points: Floats, scores: Scores) -> N
     if not repeats.size:
         return
     state.drop(_Held)
-    if math.isclose(scores.loss[repeats[0]], held.scores().loss[0], rel_tol=1e-6):
+    if np.allclose(scores.losses[repeats[0]], held.scores().losses[0], 1e-6, 0):
         order = np.arange(len(held.points))[::-1]  # a short memory keeps the last
         optimizer.learn(state, held.points[order], held.scores().rows(order))
     else:

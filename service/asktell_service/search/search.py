@@ -13,7 +13,8 @@ from asktell_service.optimizers.protocol import Belief, Budget, Floats, Pending,
 from asktell_service.optimizers.scores import Scores, best_first, feasible_losses
 from asktell_service.optimizers.state import State
 from asktell_service.policies.normalization import Moments, Normalization
-from asktell_service.search import grid, parent_results, translation, warm_start
+from asktell_service.search import grid, parent_front, parent_results, translation, warm_start
+from asktell_service.search.front_means import FrontMeans
 from asktell_service.search.guard import Guard
 from asktell_service.search.queue import Queue
 from asktell_service.search.reruns import Recommendation, Reruns
@@ -54,13 +55,15 @@ class Search:
         )
         self.queue = Queue(self.optimizer)
         self._problem = problem
-        self.reruns = None
-        if problem.noisy:
+        self.reruns, self.means = None, None
+        if problem.noisy and problem.objectives > 1:
+            self.means = FrontMeans(space, self.optimizer)
+        elif problem.noisy:
             self.reruns = Reruns(objective, space.width, self.start_values, self._centre)
         self._grid = grid.Grid(space) if grid.is_small(space) and not problem.noisy else None
         self._sampler = Sampler(self.optimizer, self.normalization, self._grid, problem.seed)
         self._sources: list[Source] = [
-            source for source in (self.queue, self.reruns, self._sampler) if source
+            source for source in (self.queue, self.reruns or self.means, self._sampler) if source
         ]
 
     def start(self, state: State) -> None:
@@ -88,7 +91,8 @@ class Search:
     def state_bytes(self, fleet: int = 0, queued: int = 0) -> int:
         """About how much memory the search takes, with this many trials out and in the queue."""
         fleet = max(fleet, self._problem.workers or 0)
-        return self.optimizer.state_bytes(fleet) + 8 * (24 + queued) * self.space.width
+        own = 8 * (24 + queued) * self.space.width + (self.means.bytes if self.means else 0)
+        return self.optimizer.state_bytes(fleet) + own
 
     def finish_reason(self, state: State) -> Literal["exhausted", "converged"] | None:
         if self.queue.length(state):
@@ -109,7 +113,7 @@ class Search:
                 count -= len(proposal.tags)
                 if source is self.queue:
                     pending = _with_more(pending, proposal)
-        proposals.sort(key=lambda each: each[0] is self.reruns)
+        proposals.sort(key=lambda each: each[0].name == Reruns.name)
         offers: list[Offer] = []
         for source, (values, tags, points, generations, seeds, opponents) in proposals:
             assert points is not None
@@ -134,6 +138,8 @@ class Search:
             source.tell(state, *own, pending)
         if self.reruns:
             self.reruns.note_results(state, trials, scores)
+        if self.means:
+            self.means.note_results(state, trials.values, scores)
 
     def release(self, state: State, trials: Trials) -> None:
         if self._grid:
@@ -148,7 +154,10 @@ class Search:
         if self._grid:
             self._grid.mark(state, values, finished=True)
         points = self.normalization.points(state, values)
-        if self._problem.matches:  # the best results are the luckiest, and the model weighs all
+        if self.means:
+            self.means.note_results(state, values, scores)
+        # With matches the best results are the luckiest, and several objectives have no best.
+        if self._problem.matches or self._problem.objectives > 1:
             self.optimizer.learn(state, points, self._against(state, scores, opponents))
             return
         losses = feasible_losses(scores.loss, scores.violations)
@@ -183,12 +192,17 @@ class Search:
             return
         warm_start.start(state, informed=True)
         self.normalization.inherit(state, parent.normalization, parent_state)
-        order = best_first(scores.loss, scores.violations)
-        belief, best = parent._standing(parent_state, values[order])
-        self.optimizer.adopt(state, translation.translate(belief, parent.space, self.space))
-        first = translation.nearest_legal(self.space.carry(parent.space, best[None]), self.space)
-        if not (first == self.start_values).all():
-            self.queue.append(state, first)
+        if self._problem.objectives > 1:
+            order, count = parent_front.best_first(scores)
+            repeated = values[order[:count]]
+        else:
+            order = best_first(scores.loss, scores.violations)
+            belief, best = parent._standing(parent_state, values[order])
+            self.optimizer.adopt(state, translation.translate(belief, parent.space, self.space))
+            repeated = best[None]
+        carried = translation.nearest_legal(self.space.carry(parent.space, repeated), self.space)
+        new = {row.tobytes(): row for row in carried if not (row == self.start_values).all()}
+        self.queue.append(state, np.array(list(new.values())))
         if not (self._problem.noisy or parent._problem.noisy):
             unfolded = parent.normalization.unfold(parent_state, values[order])
             parent_results.keep(state, parent.space, self.space, unfolded, scores.rows(order))

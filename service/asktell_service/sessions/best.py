@@ -1,16 +1,20 @@
 """The best trial seen, what to ship, and how that compares with the goals and the start."""
 
 import math
-from typing import Annotated
+from typing import Annotated, cast
 
 import numpy as np
+import orjson
 from typing_extensions import TypedDict
 
 from asktell_service.objectives.estimates import Estimate
+from asktell_service.objectives.metrics import Metrics
+from asktell_service.objectives.objective import constraint_table
 from asktell_service.optimizers.protocol import Floats
 from asktell_service.records import Trial
 from asktell_service.search import Recommendation
 from asktell_service.search.reruns import NO_GAIN, Measured, Verdict
+from asktell_service.sessions.front import Front, FrontTrial
 from asktell_service.sessions.replies import Params, TrialReply, about, trial_reply
 from asktell_service.sessions.setup import Setup
 from asktell_service.sessions.snapshot import Snapshot
@@ -21,16 +25,21 @@ _RECENT_RESULTS = 2_000
 _RECENT_NUMBERS = 2_000_000
 
 
-class Recommended(TypedDict):
-    """What to ship. The other fields come from evaluations of these very parameters."""
-
+class _Evaluated(TypedDict):
     params: Params
     value: float | None
     interval: Annotated[list[float] | None, about("Of the mean value, at 95%.")]
     samples: int | None
 
 
-class Baseline(Recommended):
+class Recommended(_Evaluated):
+    """What to ship. The other fields come from evaluations of these very parameters."""
+
+    metrics: Annotated[dict[str, float], about("Their means, if noisy, as are the constraints.")]
+    constraints: list[float]
+
+
+class Baseline(_Evaluated):
     """The start, measured in the same way."""
 
     feasible: Annotated[bool | None, about("False if it mostly fails or breaks a constraint.")]
@@ -68,6 +77,10 @@ class Best(TypedDict):
 def recommendation(session: Snapshot) -> Recommendation | None:
     """What to ship; None until a feasible trial is complete."""
     row, setup = session.row, session.setup
+    if setup.objective.count > 1:
+        found = Front(session).balanced
+        values = _values(found[1]) if found else None
+        return None if values is None else Recommendation(values)
     if row.best_trial is None:
         return None
     if setup.definition.noisy:
@@ -78,26 +91,79 @@ def recommendation(session: Snapshot) -> Recommendation | None:
 
 def best(session: Snapshot) -> Best:
     row, setup = session.row, session.setup
+    if setup.objective.count > 1:
+        return _best_of_front(session)
     stored = session.trials([each for each in (row.best_trial, row.start_trial) if each])
     shown = {each: trial_reply(stored[each], setup.space) for each in stored}
     chosen, start = recommendation(session), stored.get(row.start_trial or 0)
     reruns = setup.search.reruns if setup.definition.noisy else None
     start_values = setup.search.start_values if reruns else _values(start)
     gain = chosen.gain if chosen else None
+    recommended = chosen and _recommended(session, chosen, stored)
+    reports = None
+    if chosen and recommended and setup.definition.goals:
+        at_start = shown[start.id]["metrics"] if start else {}
+        reports = (
+            _requirement_reports(setup, recommended["metrics"], at_start)
+            if setup.definition.objectives
+            else _goal_reports(session, chosen)
+        )
     return Best(
         trial=shown.get(row.best_trial or 0),
-        recommended=chosen and _recommended(setup, chosen.values, chosen.measured),
+        recommended=recommended,
         start=shown.get(row.start_trial or 0),
         baseline=chosen and _baseline(setup, start_values, chosen.start),
         gain=gain and gain.mean,
         gain_interval=_interval(setup, gain),
         verdict=chosen and chosen.verdict,
-        goals=_goal_reports(session, chosen) if chosen and setup.definition.goals else None,
+        goals=reports,
         rounds=[
             RoundReport(results=results, gain=found.mean, interval=[found.low, found.high])
             for results, found in (reruns.gains(session.state) if reruns else ())
         ],
     )
+
+
+def best_as_front(session: Snapshot) -> list[FrontTrial]:
+    """The front of one objective: a trial of the recommendation, once there is one."""
+    row, chosen = session.row, recommendation(session)
+    if chosen is None or chosen.loss is None:
+        return []
+    stored = session.trials([each for each in (row.best_trial, row.start_trial) if each])
+    if not (runs := _evaluations(session, chosen, stored)):
+        return []
+    shown = trial_reply(runs[0], session.setup.space)
+    shown["metrics"], shown["constraints"] = _means(runs)
+    shown["value"], shown["feasible"] = session.setup.objective.sign * chosen.loss, True
+    return [FrontTrial(**shown, samples=len(runs), intervals=None)]
+
+
+def _best_of_front(session: Snapshot) -> Best:
+    """No one number says how much better the balanced trial is than the start."""
+    row, setup, front = session.row, session.setup, Front(session)
+    first = session.trials([row.start_trial])[row.start_trial] if row.start_trial else None
+    start = first and trial_reply(first, setup.space)
+    nothing = dict.fromkeys(Best.__annotations__) | {"start": start, "rounds": []}
+    reply = cast(Best, nothing)
+    if not front.balanced:
+        return reply
+    [shown] = front.shown([front.balanced[0]])
+    assert isinstance(setup.objective, Metrics)
+    reply["trial"] = trial_reply(front.balanced[1], setup.space)
+    reply["recommended"] = Recommended(
+        params=shown["params"] or {},
+        value=shown["value"],
+        interval=(shown["intervals"] or {}).get(setup.objective.names[0]),
+        samples=shown["samples"],
+        metrics=shown["metrics"],
+        constraints=shown["constraints"],
+    )
+    if setup.definition.goals:
+        at_start = start["metrics"] if start else {}
+        reply["goals"] = _requirement_reports(setup, shown["metrics"], at_start)
+    if setup.start_values:
+        reply["verdict"] = front.verdict(first)
+    return reply
 
 
 def _exact(setup: Setup, trial: Trial, start: Trial | None) -> Recommendation:
@@ -134,19 +200,53 @@ def _interval(setup: Setup, found: Estimate | None) -> list[float] | None:
     return [found.low, found.high] if found and setup.definition.noisy else None
 
 
-def _recommended(setup: Setup, values: Floats, measured: Measured | None) -> Recommended:
+def _recommended(
+    session: Snapshot, chosen: Recommendation, stored: dict[int, Trial]
+) -> Recommended:
+    has_more = session.row.metric_names or any(each.constraints for each in stored.values())
+    metrics, constraints = _means(_evaluations(session, chosen, stored) if has_more else [])
+    evaluated = _evaluated(session.setup, chosen.values, chosen.measured)
+    return Recommended(**evaluated, metrics=metrics, constraints=constraints)
+
+
+def _evaluations(
+    session: Snapshot, chosen: Recommendation, stored: dict[int, Trial]
+) -> list[Trial]:
+    """The runs of a recommendation. `stored` holds the best trial and the start."""
+    if not session.setup.definition.noisy:
+        return [each for each in stored.values() if np.array_equal(_values(each), chosen.values)][
+            :1
+        ]  # type: ignore[arg-type]
+    if chosen.loss is None:
+        return []
+    runs = _runs_of(session, chosen.values)
+    return [each for each in runs if each.source == "rerun"] or runs  # the first may be luck
+
+
+def _means(runs: list[Trial]) -> tuple[dict[str, float], list[float]]:
+    """Of each metric and each constraint, over the runs that told it."""
+    told: dict[str, list[float]] = {}
+    for trial in runs:
+        for name, number in orjson.loads(trial.metrics or "{}").items():
+            told.setdefault(name, []).append(number)
+    columns = [each[~np.isnan(each)] for each in constraint_table([t.constraints for t in runs]).T]
+    metrics = {name: sum(each / len(all_) for each in all_) for name, all_ in told.items()}
+    return metrics, [float((each / each.size).sum()) for each in columns]
+
+
+def _evaluated(setup: Setup, values: Floats, measured: Measured | None) -> _Evaluated:
     params = setup.space.params(values)
     if not (measured and measured.loss):
-        return Recommended(params=params, value=None, interval=None, samples=None)
+        return _Evaluated(params=params, value=None, interval=None, samples=None)
     value = measured.loss if setup.objective.sign > 0 else -measured.loss
     interval = _interval(setup, value)
-    return Recommended(params=params, value=value.mean, interval=interval, samples=measured.samples)
+    return _Evaluated(params=params, value=value.mean, interval=interval, samples=measured.samples)
 
 
 def _baseline(setup: Setup, values: Floats | None, start: Measured | None) -> Baseline | None:
     if values is None:
         return None
-    return Baseline(**_recommended(setup, values, start), feasible=start and start.is_sound)
+    return Baseline(**_evaluated(setup, values, start), feasible=start and start.is_sound)
 
 
 def _goal_reports(session: Snapshot, chosen: Recommendation) -> dict[str, GoalReport]:
@@ -167,6 +267,23 @@ def _goal_reports(session: Snapshot, chosen: Recommendation) -> dict[str, GoalRe
             start=at_start[index].mean if at_start else None,
         )
     return reports
+
+
+def _requirement_reports(
+    setup: Setup, metrics: dict[str, float], at_start: dict[str, float]
+) -> dict[str, GoalReport]:
+    """Of goals beside objectives."""
+    return {
+        name: GoalReport(
+            low=goal.low,
+            high=goal.high,
+            value=metrics.get(name),
+            interval=None,
+            met=goal.miss(metrics[name]) < 1e-12 if name in metrics else None,
+            start=at_start.get(name),
+        )
+        for name, goal in (setup.definition.goals or {}).items()
+    }
 
 
 def _runs_of(session: Snapshot, values: Floats) -> list[Trial]:

@@ -6,6 +6,7 @@ from pydantic import ConfigDict, Field, WithJsonSchema, model_validator
 
 from asktell_service.errors import Invalid
 from asktell_service.objectives.goals import Goal
+from asktell_service.objectives.metrics import MOST_OBJECTIVES, Direction
 from asktell_service.optimizers import ALGORITHMS, DEFAULT
 from asktell_service.schema import WHOLE, Identifier, Model, Name, Natural, Positive
 from asktell_service.space import SpaceSpec
@@ -33,14 +34,23 @@ class Controls(Model):
 class _Fields(Controls):
     name: Name | None = Field(default=None, description="Generated when left out.")
     algorithm: Literal[*ALGORITHMS] = DEFAULT  # type: ignore[valid-type]
-    direction: Literal["minimize", "maximize"] = "minimize"
+    direction: Direction = "minimize"
     seed: Natural | None = Field(default=None, description="Drawn when left out.")
     noisy: bool = Field(default=False, description="The same parameters give different values.")
     shared_seeds: bool = Field(
         default=False, description="Trials that are compared with each other get the same seed."
     )
+    objectives: dict[Identifier, Direction] | None = Field(
+        default=None,
+        min_length=1,
+        max_length=MOST_OBJECTIVES,
+        description="Metrics to improve, in place of a value. A trial's value is then the first.",
+        examples=[{"win_rate": "maximize", "frame_ms": "minimize"}],
+    )
     goals: dict[Identifier, Goal] | None = Field(
-        default=None, min_length=1, description="Ranges for metrics, in place of a value."
+        default=None,
+        min_length=1,
+        description="Ranges for metrics: in place of a value, or as requirements of `objectives`.",
     )
     matches: Literal["self", "fixed"] | None = Field(
         default=None,
@@ -83,6 +93,7 @@ class Definition(_Fields):
     def _check_matches(self) -> Self:
         faults = {
             "goals: the aim is to win": self.goals,
+            "objectives: the aim is to win": self.objectives,
             "direction minimize: the aim is to win": self.direction == "minimize",
             "shared_seeds: both sides of a game have the same seed already": self.shared_seeds,
             f"algorithm {self.algorithm}: only auto has a model of them": self.algorithm != "auto",
@@ -93,11 +104,29 @@ class Definition(_Fields):
 
     @model_validator(mode="after")
     def _check_goals(self) -> Self:
-        if self.goals and self.direction == "maximize":
+        if self.goals and not self.objectives and self.direction == "maximize":
             raise Invalid("direction must be minimize with goals: the value is how far they miss")
         if self.goals and len({name.lower() for name in self.goals}) < len(self.goals):
             raise Invalid("goals has two names that differ only in letter case")
         return self
+
+    @model_validator(mode="after")
+    def _check_objectives(self) -> Self:
+        if not self.objectives:
+            return self
+        names = {**self.objectives, **(self.goals or {})}
+        if len({name.lower() for name in names}) < len(names):
+            raise Invalid("objectives and goals have two names that differ only in letter case")
+        first, direction = next(iter(self.objectives.items()))
+        if "direction" in self.model_fields_set and self.direction != direction:
+            raise Invalid(f"direction differs from that of objectives.{first}: leave it out")
+        check_target(self.objectives, self.target)
+        return self
+
+
+def check_target(objectives: dict[str, Direction] | None, target: float | None) -> None:
+    if target is not None and len(objectives or ()) > 1:
+        raise Invalid("target is one value, and there are several objectives: use max_trials")
 
 
 class Fork(_Fields):

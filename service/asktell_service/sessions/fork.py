@@ -8,6 +8,7 @@ from asktell_service.schema import validate
 from asktell_service.sessions import lifecycle
 from asktell_service.sessions.definition import Controls, Definition, Fork
 from asktell_service.sessions.engine import Engine
+from asktell_service.sessions.front import Front
 from asktell_service.sessions.setup import Setup
 from asktell_service.sessions.snapshot import Snapshot
 from asktell_service.space.ranges import with_ranges
@@ -35,6 +36,9 @@ def _history(parent: Snapshot) -> list[Trial]:
     count = max(1, min(_RESULTS, _NUMBERS // parent.setup.space.width))
     found = trials.page(connection, row.id, count, order="best")
     found += trials.results_between(connection, row.id, row.results - count + 1, row.results)
+    if Front.is_kept(parent):
+        front = Front(parent)
+        found += parent.trials(front.trials[front.spread(count)].tolist()).values()
     by_sequence = {trial.sequence or 0: trial for trial in found if trial.vectors}
     return [by_sequence[sequence] for sequence in sorted(by_sequence)]
 
@@ -47,7 +51,10 @@ def _definition(parent: Snapshot, changes: Fork) -> Definition:
     # Defaults are chosen anew, as they may depend on the space.
     same_algorithm = sent.get("algorithm", fields["algorithm"]) == fields["algorithm"]
     options = (parent.setup.chosen_options if same_algorithm else {}) | changes.options
-    if changes.matches:
+    aims_anew = sent.get("objectives", fields["objectives"]) != fields["objectives"]
+    if aims_anew:
+        del fields["target"]
+    if changes.matches or changes.objectives or aims_anew:
         del fields["direction"]
     return validate(Definition, fields | sent | {"options": options})
 
@@ -59,7 +66,7 @@ def _inherit(
     if not results:
         return
     old, new = parent.definition, child.definition
-    if (old.direction, old.goals) != (new.direction, new.goals):
+    if (old.direction, old.goals, old.objectives) != (new.direction, new.goals, new.objectives):
         parent_state = State()  # it was searching for something else: only its results count
         parent.search.start(parent_state)
     values = np.array([np.frombuffer(t.vectors.user_values) for t in results if t.vectors])

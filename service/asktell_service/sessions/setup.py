@@ -11,6 +11,7 @@ from asktell_service.errors import Invalid
 from asktell_service.limits import MIB, Limits
 from asktell_service.objectives.goals import Goals
 from asktell_service.objectives.matches import Matches
+from asktell_service.objectives.metrics import Metrics
 from asktell_service.objectives.objective import Objective
 from asktell_service.optimizers import resolve_options
 from asktell_service.optimizers.protocol import Problem
@@ -29,8 +30,11 @@ class Setup:
     @classmethod
     def resolve(cls, given: Definition, limits: Limits) -> "Setup":
         """Fill in the defaults of a new session, and refuse one that is past a limit."""
-        if len(given.goals or ()) > limits.metrics:
-            raise Invalid(f"goals has more than {limits.metrics} metrics (ASKTELL_MAX_METRICS)")
+        if len({*(given.goals or ()), *(given.objectives or ())}) > limits.metrics:
+            field = "objectives with goals" if given.objectives else "goals"
+            raise Invalid(f"{field} has more than {limits.metrics} metrics (ASKTELL_MAX_METRICS)")
+        if given.objectives:
+            given = given.model_copy(update={"direction": next(iter(given.objectives.values()))})
         if given.seed is None:
             given = given.model_copy(update={"seed": secrets.randbits(31)})
         space = Space(given.space, limits)
@@ -90,6 +94,8 @@ class Setup:
 def _objective(definition: Definition) -> Objective:
     if definition.matches:
         return Matches(definition.matches)
+    if definition.objectives:
+        return Metrics(definition.objectives, definition.goals or {}, definition.noisy)
     if definition.goals:
         return Goals(definition.goals)
     return Objective(maximize=definition.direction == "maximize")
@@ -99,4 +105,4 @@ def _problem(definition: Definition) -> Problem:
     assert definition.seed is not None
     seed, goals = definition.seed, _objective(definition).ranges
     problem = Problem(seed, definition.noisy, definition.shared_seeds, definition.workers, goals)
-    return problem._replace(matches=definition.matches)
+    return problem._replace(objectives=_objective(definition).count, matches=definition.matches)

@@ -1,7 +1,6 @@
 """How a measurement is judged and put on record."""
 
 import math
-import sys
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -43,11 +42,10 @@ def judge(session: Session, measured: Measurement) -> Outcome:
         if len(items) > limits.metrics:
             raise Invalid(f"{field} has more than {limits.metrics} items (ASKTELL_MAX_METRICS)")
     value, error = _value_or_error(session, measured, metrics)
-    excess = min(sum(max(each, 0.0) for each in constraints), sys.float_info.max)
     longest = limits.text_length  # text is cut, as refusing it would lose the result
     return Outcome(
         value,
-        None if value is None else float(excess),
+        None if value is None else session.setup.objective.violation(metrics, constraints),
         _json(metrics),
         _json(constraints),
         _json({name: text[:longest] for name, text in notes.items()}),

@@ -9,7 +9,7 @@ from asktell_service.errors import Invalid
 from asktell_service.records import Receipt, SessionRow
 from asktell_service.schema import LARGEST_INTEGER, Positive
 from asktell_service.sessions.commands.session import Command, Session
-from asktell_service.sessions.definition import Controls
+from asktell_service.sessions.definition import Controls, check_target
 from asktell_service.sessions.replies import session_reply
 
 
@@ -32,6 +32,7 @@ class Patch(Controls, Command):
 
     def apply(self, session: Session) -> Receipt:
         row, sent = session.row, self.model_fields_set
+        check_target(session.setup.definition.objectives, self.target)
         if "target" in sent and self.target != row.target:
             row.finish_reason = None
         if "status" in sent:

@@ -1,0 +1,1 @@
+"""Several objectives: the hypervolume of our fronts beside those of Optuna and pymoo."""
