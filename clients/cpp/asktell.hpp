@@ -440,6 +440,7 @@ struct Trial {
   Json params;
   std::string uid;     // of the session that it came from
   std::string ticket;  // keeps its result from being recorded against other parameters
+  Json opponent;       // in self-play, the other side's parameters; else null
 };
 
 // One worker's link to a session. Calls block; make them from one thread at a time.
@@ -499,6 +500,10 @@ class Session {
   // For a session with goals, which works the value out itself.
   [[nodiscard]] bool tell_metrics(const Trial& trial, const Json::Object& metrics) {
     return report(trial, {{"metrics", metrics}});
+  }
+  // For a session with matches: how the games ended for the trial's own params.
+  [[nodiscard]] bool tell_games(const Trial& trial, int wins, int draws, int losses) {
+    return report(trial, {{"wins", wins}, {"draws", draws}, {"losses", losses}});
   }
   [[nodiscard]] bool fail(const Trial& trial, const std::string& why) {
     return report(trial, {{"error", why}});
@@ -562,7 +567,8 @@ class Session {
 
   Trial hold(const Json& given) {
     const auto seed = static_cast<std::int32_t>(given["seed"].integer());
-    Trial trial{given["id"].integer(), seed, given["params"], uid_, given["ticket"].text()};
+    Trial trial{given["id"].integer(), seed, given["params"], uid_, given["ticket"].text(),
+                given["opponent"]};
     const std::lock_guard<std::mutex> lock(mutex_);
     held_.insert({trial.id, trial.ticket});
     return trial;

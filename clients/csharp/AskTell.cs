@@ -51,6 +51,8 @@ namespace AskTell
         /// <summary>For the simulation's own dice.</summary>
         public int Seed { get; internal set; }
         public Json Params { get; internal set; }
+        /// <summary>In self-play, the other side's parameters; else null.</summary>
+        public Json Opponent { get; internal set; }
         internal string Uid, Ticket;
     }
 
@@ -118,6 +120,10 @@ namespace AskTell
         /// <summary>For a session with goals, which works the value out itself.</summary>
         public Task TellAsync(Trial trial, Metrics metrics)
             => ReportAsync(trial, new Fields { ["metrics"] = metrics });
+
+        /// <summary>For a session with matches: how the games ended for the trial's own Params.</summary>
+        public Task TellGamesAsync(Trial trial, int wins, int draws, int losses)
+            => ReportAsync(trial, new Fields { ["wins"] = wins, ["draws"] = draws, ["losses"] = losses });
 
         public Task FailAsync(Trial trial, string why) => ReportAsync(trial, new Fields { ["error"] = why });
 
@@ -192,7 +198,7 @@ namespace AskTell
             var trial = new Trial
             {
                 Id = given["id"].Long, Seed = given["seed"].Int, Params = given["params"], Uid = uid,
-                Ticket = given["ticket"].Text,
+                Ticket = given["ticket"].Text, Opponent = given.Has("opponent") ? given["opponent"] : null,
             };
             lock (held)
             {

@@ -57,6 +57,17 @@ static class Probe
         }
     }
 
+    // The side with the greater x wins three games of six.
+    static async Task Duel(Session session)
+    {
+        Trial trial;
+        while ((trial = await session.AskAsync()) != null)
+        {
+            var wins = trial.Params["x"].Number > (trial.Opponent?["x"].Number ?? 0) ? 3 : 1;
+            await session.TellGamesAsync(trial, wins, 2, 4 - wins);
+        }
+    }
+
     static int Main(string[] arguments)
     {
         CultureInfo.DefaultThreadCurrentCulture = CultureInfo.CurrentCulture = new CultureInfo("de-DE");
@@ -64,7 +75,7 @@ static class Probe
         var options = new Options { Worker = "probe", RetryFor = TimeSpan.FromSeconds(seconds) };
         var scenarios = new Dictionary<string, Func<Session, Task>>
         {
-            ["echo"] = Echo, ["outcomes"] = Outcomes, ["hold"] = Hold, ["work"] = Work,
+            ["echo"] = Echo, ["outcomes"] = Outcomes, ["hold"] = Hold, ["work"] = Work, ["duel"] = Duel,
         };
         try
         {

@@ -64,6 +64,16 @@ bool work(asktell::Session& session) {
   return session.error().empty();
 }
 
+// The side with the greater x wins three games of six.
+bool duel(asktell::Session& session) {
+  while (const auto trial = session.ask()) {
+    const double theirs = trial->opponent.is_null() ? 0 : trial->opponent["x"].number();
+    const int wins = trial->params["x"].number() > theirs ? 3 : 1;
+    if (!session.tell_games(*trial, wins, 2, 4 - wins)) return false;
+  }
+  return session.error().empty();
+}
+
 int main(int, char** arguments) {
   std::locale::global(std::locale(std::locale::classic(), new GermanNumbers));
   asktell::Options options;
@@ -71,7 +81,8 @@ int main(int, char** arguments) {
   options.retry_seconds = std::atoi(asktell::detail::environment("RETRY_SECONDS", "300").c_str());
   asktell::Session session(options);
   const std::map<std::string, bool (*)(asktell::Session&)> scenarios{
-      {"echo", echo}, {"outcomes", outcomes}, {"hold", hold}, {"stop", stop}, {"work", work}};
+      {"echo", echo}, {"outcomes", outcomes}, {"hold", hold}, {"stop", stop}, {"work", work},
+      {"duel", duel}};
   if (session.join(arguments[2]) && scenarios.at(arguments[1])(session)) return 0;
   std::cerr << session.error() << std::endl;
   return 1;

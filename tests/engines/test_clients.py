@@ -100,6 +100,19 @@ def test_every_kind_of_outcome_is_stored(probe, server, tmp_path):
     assert constrained["constraints"] == [0.5, -1]
 
 
+@pytest.mark.parametrize("matches", ["self", "fixed"])
+def test_games_are_played_against_the_opponent(probe, server, tmp_path, matches):
+    name = create(server, algorithm="auto", matches=matches, max_trials=12)
+
+    done = finished([*probe, "duel", name], tmp_path, ASKTELL_URL=server.url)
+
+    assert done.returncode == 0, done.stderr
+    told = trials(server, name)
+    wins = [3 if t["params"]["x"] > t.get("opponent", {"x": 0})["x"] else 1 for t in told]
+    assert [t["metrics"] for t in told] == [{"wins": n, "draws": 2, "losses": 4 - n} for n in wins]
+    assert {*wins} == {1, 3}
+
+
 def test_heartbeats_renew_the_trial_that_is_held(hold, server):
     name = create(server, goals=GOALS, lease_seconds=0.3)
     with Proxy(server.url) as proxy:

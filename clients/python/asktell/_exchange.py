@@ -230,6 +230,7 @@ class Exchange:
             params=fields["params"],
             seed=fields["seed"],
             generation=fields["generation"],
+            opponent=fields.get("opponent"),
             session_uid=uid,
             ticket=fields.get("ticket"),
             _specs=self.policies,

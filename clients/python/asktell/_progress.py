@@ -78,7 +78,7 @@ class Display:
         parts = [f"{session['name']}: {describe_budget(session)} trials"]
         if session["counts"]["failed"]:
             parts.append(f"{session['counts']['failed']} failed")
-        if session["best_value"] is not None:
+        if session["best_value"] is not None and not session.get("matches"):
             # Under noise it overstates what the recommendation will reach.
             label = "luckiest trial" if session["noisy"] else "best"
             parts.append(f"{label} {session['best_value']:.6g}")

@@ -13,6 +13,7 @@ from asktell._trial import TrialKey
 
 # Below the server's default limit on texts. Both ends of a long one are kept.
 _ERROR_LENGTH = 4000
+COUNTS = ("wins", "draws", "losses")
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,10 @@ class Result:
     """`count`, `mean` and `variance` by policy. Default: of what `trial.policy` was given."""
     notes: Mapping[str, str] | None = None
     """Text to keep with the trial, such as the map that it was played on."""
+    wins: SupportsFloat | None = None
+    """With `matches`: the games that `trial.params` won. A count that is left out is 0."""
+    draws: SupportsFloat | None = None
+    losses: SupportsFloat | None = None
 
 
 class Entry(NamedTuple):
@@ -63,6 +68,9 @@ def entry(trial: TrialKey, result: Result, observed: Mapping[str, Any] | None = 
         fields["metrics"] = {
             str(name): _metric(name, value) for name, value in result.metrics.items()
         }
+    for name in COUNTS:
+        if (count := getattr(result, name)) is not None:
+            fields.setdefault("metrics", {})[name] = _metric(name, count)
     constraints = _several(result.constraints)
     if _has_masked(constraints):
         fields["error"] = "a constraint is masked"

@@ -33,6 +33,7 @@ class Session:
         self._unseeded = unseeded
         self._worker = worker
         self._goals = tuple(definition.get("goals") or ())
+        self._matches = bool(definition.get("matches"))
         self._exchange = Exchange(transport, definition, worker)
         self._path = self._exchange.path
 
@@ -65,6 +66,9 @@ class Session:
         gradient: Mapping[str, Any] | None = None,
         error: str | BaseException | None = None,
         notes: Mapping[str, str] | None = None,
+        wins: SupportsFloat | None = None,
+        draws: SupportsFloat | None = None,
+        losses: SupportsFloat | None = None,
         skip: bool = False,
         ask: bool = False,
     ) -> Trial | None:
@@ -79,6 +83,7 @@ class Session:
             "gradient": gradient,
         }
         fields |= {"error": error, "notes": notes, "skip": skip or None}
+        fields |= {"wins": wins, "draws": draws, "losses": losses}
         given = {name: field for name, field in fields.items() if field is not None}
         result = replace(as_result(value, self._goals), **given)
         return next(iter(self._tell([self._entry(trial, result)], int(ask))), None)
@@ -148,7 +153,7 @@ class Session:
         objective is cheaper than a request, unless a seeded run of one worker has to repeat.
         """
         limits = Limits(trials, timeout, max_failures)
-        pool = open_pool(Task(objective, self._goals), workers, processes, executor)
+        pool = open_pool(Task(objective, self._goals, self._matches), workers, processes, executor)
         if batch is None and pool.size == 1 and not self._unseeded:
             batch = False  # the trials depend on how they are asked for, and so would on the clock
         with Display(self._transport, self._path, progress) as display:
@@ -175,7 +180,7 @@ class Session:
         recommended = reply["recommended"]
         if recommended is None:
             return None
-        interval = recommended["interval"]
+        interval, gain_interval = recommended["interval"], reply["gain_interval"]
         return Best(
             params=recommended["params"],
             value=recommended["value"],
@@ -185,6 +190,10 @@ class Session:
             goals=reply["goals"],
             start=reply["start"],
             gain=reply["gain"],
+            gain_interval=(gain_interval[0], gain_interval[1]) if gain_interval else None,
+            verdict=reply["verdict"],
+            baseline=reply["baseline"],
+            _in_elo=self._matches,
             _specs=self._exchange.policies,
         )
 

@@ -6,18 +6,19 @@ from functools import cached_property
 from typing import Any
 
 from asktell._errors import ObjectiveError
-from asktell._result import Entry, Outcome, Result, as_result, entry
+from asktell._result import COUNTS, Entry, Outcome, Result, as_result, entry
 from asktell._trial import Trial
 
 Objective = Callable[[Trial], Outcome]
 
 
 class Task:
-    def __init__(self, objective: Objective, goals: tuple[str, ...]) -> None:
+    def __init__(self, objective: Objective, goals: tuple[str, ...], matches: bool = False) -> None:
         if not callable(objective):
             raise TypeError(f"the objective must be a function of a trial, not {objective!r:.80}")
         self._objective = objective
         self._goals = goals
+        self._matches = matches
 
     def __call__(self, trial: Trial) -> Entry:
         try:
@@ -41,6 +42,9 @@ class Task:
         missing = [goal for goal in self._goals if goal not in fields.get("metrics", ())]
         if missing:
             fields["error"] = f"the result lacks the metric {missing[0]!r}, which has a goal"
+        elif self._matches:
+            if fields.get("metrics", {}).keys().isdisjoint(COUNTS):
+                fields["error"] = 'the result has no "wins", "draws" or "losses"'
         elif not self._goals and fields.get("value") is None:
             fields["error"] = 'the result has no "value", which a session without goals needs'
         return result
@@ -51,7 +55,7 @@ class Task:
         import cloudpickle
 
         try:
-            return cloudpickle.dumps((self._objective, self._goals))
+            return cloudpickle.dumps((self._objective, self._goals, self._matches))
         except Exception as error:
             raise ObjectiveError(
                 f"the objective cannot be sent to another process ({error}); "

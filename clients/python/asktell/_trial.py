@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from asktell._errors import AskTellError
 from asktell._optional import optional_imports
@@ -50,6 +50,8 @@ class Trial(_WithPolicies):
     seed: int
     """For the simulation's own dice, so that the trial can be replayed."""
     generation: int
+    opponent: dict[str, Any] | None = None
+    """With `matches="self"`: the parameters of the other side."""
     session_uid: str = field(repr=False)
     ticket: str | None = field(default=None, repr=False)
     """Goes back with the result, so that it is never recorded against other parameters."""
@@ -81,4 +83,11 @@ class Best(_WithPolicies):
     start: dict[str, Any] | None = field(repr=False)
     """The trial that evaluated the `start` configuration, if one was given."""
     gain: float | None
-    """How much better `value` is than the start's."""
+    """How much better `value` is than the start's. With `matches`, in Elo."""
+    gain_interval: tuple[float, float] | None = None
+    """In a noisy session: holds the true gain with 95% confidence."""
+    verdict: Literal["better", "unclear", "start_kept"] | None = None
+    """Whether the start has been beaten; None with no start."""
+    baseline: dict[str, Any] | None = field(default=None, repr=False)
+    """The start's `params`, `value`, `interval` and `samples`, and whether it is `feasible`."""
+    _in_elo: bool = field(default=False, repr=False, compare=False)

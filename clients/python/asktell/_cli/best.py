@@ -13,6 +13,7 @@ from asktell._cli.connection import DatabaseOption, UrlOption, connect
 from asktell._cli.destination import check_destination
 from asktell._cli.findings import show_findings
 from asktell._cli.output import cell, note, show, table
+from asktell._cli.verdict import describe_verdict
 from asktell._client import Client
 from asktell._errors import AskTellError
 from asktell._terminal import plain
@@ -71,31 +72,24 @@ def _toml(params: dict[str, Any]) -> str:
 
 def report(name: str, found: Best) -> None:
     show(plain(f"Best of {name}: {_measurement(found)}"))
-    if found.start and found.gain is not None:
-        show(_gain(found.gain, found.start["value"]))
+    if verdict := describe_verdict(found):
+        show(verdict)
     show()
-    show_params(found.params, found.start["params"] if found.start else None)
+    show_params(found.params, found.baseline["params"] if found.baseline else None)
     if found.goals:
         show()
-        _show_goals(found.goals, (found.start and found.start["metrics"]) or {})
+        _show_goals(found.goals)
 
 
 def _measurement(found: Best) -> str:
     if found.value is None:
-        return "the centre of the search, which has not been evaluated itself"
-    text = f"value {cell(found.value)}"
+        what = "the start" if found.verdict == "start_kept" else "the centre of the search"
+        return f"{what}, which has not been evaluated itself"
+    text = f"{'score' if found._in_elo else 'value'} {cell(found.value)}"
     if found.interval:
         low, high = map(cell, found.interval)
         text += f" (95% interval {low} to {high}, from {found.samples} runs)"
     return text
-
-
-def _gain(gain: float, start: float) -> str:
-    if gain == 0:
-        return f"No better than the start ({cell(start)})."
-    share = f" ({abs(gain / start):.1%})" if start else ""
-    verdict = "Better" if gain > 0 else "Worse"
-    return f"{verdict} than the start ({cell(start)}) by {cell(abs(gain))}{share}."
 
 
 def show_params(params: dict[str, Any], start: dict[str, Any] | None) -> None:
@@ -105,10 +99,11 @@ def show_params(params: dict[str, Any], start: dict[str, Any] | None) -> None:
     show(listing)
 
 
-def _show_goals(goals: dict[str, dict[str, Any]], at_start: dict[str, Any]) -> None:
+def _show_goals(goals: dict[str, dict[str, Any]]) -> None:
+    at_start = any(goal["start"] is not None for goal in goals.values())
     listing = table("Goal", "Range", *(["Start"] if at_start else []), "Now", "")
     for name, goal in goals.items():
-        before = [cell(at_start.get(name))] if at_start else []
+        before = [cell(goal["start"])] if at_start else []
         if goal["value"] is None:
             now = ["-", "not measured"]
         else:

@@ -16,8 +16,8 @@ from asktell._trial import Trial
 # ${name} is left alone: it belongs to a shell script given inline.
 _PLACEHOLDER = re.compile(r"(?<!\$)\{([A-Za-z_][A-Za-z0-9_.]*)\}")
 _IN_BRACES = re.compile(r"(?<!\$)\{([\w ./-]+)\}")
-_BUILT_IN = ("trial", "seed", "params_file")
 _PREFIX = "ASKTELL_PARAM_"
+_OPPONENT = "opponent"
 # The program's stderr is stored and shown, so it is given no secret that it could print.
 _SECRETS = ("ASKTELL_TOKEN", "ASKTELL_DATABASE")
 # Windows takes no longer variable. A larger array is in the file only.
@@ -28,17 +28,29 @@ class Invocation:
     """A command line with placeholders. With a `tuning`, each trial gets a copy of its config."""
 
     def __init__(
-        self, template: Sequence[str], parameters: Collection[str], tuning: Tuning | None = None
+        self,
+        template: Sequence[str],
+        parameters: Collection[str],
+        tuning: Tuning | None = None,
+        self_play: bool = False,
     ) -> None:
         self._template = template
         self._tuning = tuning
-        built_in = (*_BUILT_IN, "config") if tuning else _BUILT_IN
-        self._known = {name.lower(): name for name in (*built_in, *parameters)}
+        files = ["params_file", "config"] if tuning else ["params_file"]
+        theirs = [f"{_OPPONENT}_{name}" for name in files]
+        theirs += [f"{_OPPONENT}.{name}" for name in parameters]
+        self._opponents = {name.lower(): name for name in theirs if self_play}
+        self._known = {name.lower(): name for name in ("trial", "seed", *files, *parameters)}
+        if both := self._known.keys() & self._opponents.keys():
+            raise AskTellError(
+                f"{{{min(both)}}} would also be the opponent's; rename the parameter"
+            )
+        self._known |= self._opponents
         _refuse_clashes(parameters)
         self._inherited = {
             name: value
             for name, value in os.environ.items()
-            if name not in _SECRETS and not name.startswith(_PREFIX)
+            if name not in _SECRETS and not name.startswith((_PREFIX, "ASKTELL_OPPONENT_"))
         }
         if tuning and not self._uses_copy():
             self._refuse_original(tuning.config.path)
@@ -70,6 +82,8 @@ class Invocation:
                 yield f"{fault}; did you mean {{{near}}}?"
         if self._tuning and not self._uses_copy():
             yield "The command has no {config}, so the program must read ASKTELL_CONFIG."
+        if self._opponents and not any(_OPPONENT in part.lower() for part in self._template):
+            yield "The command names no opponent, so the program must read ASKTELL_OPPONENT_*."
 
     def _nearest(self, word: str) -> str | None:
         """A name that is misspelt, or given without its section."""
@@ -79,36 +93,37 @@ class Invocation:
 
     def prepare(self, trial: Trial, folder: Path) -> tuple[list[str], dict[str, str]]:
         """Write the trial's files into `folder`, and give its arguments and its environment."""
-        built_in = {"trial": str(trial.id), "seed": str(trial.seed)}
-        built_in |= self._write_files(trial.params, folder)
-        params = {name: _spell(value) for name, value in trial.params.items()}
-
-        environment = self._inherited | {f"ASKTELL_{k.upper()}": v for k, v in built_in.items()}
-        for name, text in params.items():
-            if len(text) <= _LONGEST_VARIABLE:
-                environment[variable_name(name)] = text
-
-        texts = built_in | {name.lower(): text for name, text in params.items()}
+        texts = {"trial": str(trial.id), "seed": str(trial.seed)}
+        environment = self._inherited | {f"ASKTELL_{k.upper()}": v for k, v in texts.items()}
+        for side, params in (("", trial.params), (f"{_OPPONENT}_", trial.opponent)):
+            if params is None:
+                continue
+            for name, path in self._write_files(params, folder, side).items():
+                texts[side + name] = environment[f"ASKTELL_{side}{name}".upper()] = path
+            for name, value in params.items():
+                text = texts[side.replace("_", ".") + name.lower()] = _spell(value)
+                if len(text) <= _LONGEST_VARIABLE:
+                    environment[variable_name(name, side)] = text
         arguments = [
             _PLACEHOLDER.sub(lambda match: texts.get(match[1].lower(), match[0]), part)
             for part in self._template
         ]
         return arguments, environment
 
-    def _write_files(self, params: dict[str, Any], folder: Path) -> dict[str, str]:
+    def _write_files(self, params: dict[str, Any], folder: Path, side: str) -> dict[str, str]:
         """Their paths, by placeholder."""
-        files = {"params_file": folder / "params.json"}
+        files = {"params_file": folder / f"{side}params.json"}
         files["params_file"].write_text(json.dumps(params))
         if self._tuning:
             # Under the original's name, by which a game may tell the format.
-            files["config"] = folder / "config" / self._tuning.config.path.name
+            files["config"] = folder / f"{side}config" / self._tuning.config.path.name
             files["config"].parent.mkdir()
             files["config"].write_bytes(self._tuning.render(params))
         return {name: str(path) for name, path in files.items()}
 
 
-def variable_name(parameter: str) -> str:
-    return _PREFIX + parameter.upper().replace(".", "_")
+def variable_name(parameter: str, side: str = "") -> str:
+    return f"ASKTELL_{side}PARAM_{parameter}".upper().replace(".", "_")
 
 
 def _refuse_clashes(parameters: Collection[str]) -> None:

@@ -16,6 +16,7 @@ from asktell._client import Client
 from asktell._config import Tuning
 from asktell._errors import ApiError, AskTellError
 from asktell._progress import budget_used
+from asktell._result import COUNTS
 from asktell._session import Session
 
 
@@ -43,12 +44,13 @@ def run(
     COMMAND gets each parameter as {NAME} in its arguments and as ASKTELL_PARAM_NAME in its
     environment, and all of them in the JSON file {params_file}. {seed} and {trial} work too.
     With --config, {config} is a copy of that file with the trial's values.
+    In self-play the other side is {opponent.NAME}, {opponent_params_file} and {opponent_config}.
     The last line of its output is the result: a number, or a JSON object of metrics.
     """
     body = read_session_file(file)
     space = body["space"] if isinstance(body.get("space"), dict) else {}
     tuning = read_tuning(config, space) if config else None
-    invocation = Invocation(command, space, tuning)
+    invocation = Invocation(command, space, tuning, self_play=body.get("matches") == "self")
     check_can_start(command[0])
     for warning in invocation.warnings():
         note(warning)
@@ -73,6 +75,8 @@ def run(
 
 def _result_fields(definition: dict[str, Any]) -> list[str]:
     """The fields by which a result differs from an engine's JSON log."""
+    if definition["matches"]:
+        return list(COUNTS)
     return list(definition["goals"] or ["value"])
 
 

@@ -30,7 +30,7 @@ async function addTrials(path, change) {
 
 async function carryOn(path, change) {
   const [session, best, key] = [await get(path), await get(`${path}/best`), newKey()];
-  const reached = best.recommended?.value ?? session.best_value;
+  const reached = session.matches ? best.gain_interval?.[0] : (best.recommended?.value ?? session.best_value);
   const left = session.max_trials === null ? null : Math.max(0, session.max_trials - budgetUsed(session));
   const submit = (values) => {
     const target = numberOrNull(values.get("target"));

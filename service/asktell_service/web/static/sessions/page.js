@@ -8,6 +8,7 @@ import { get, pathOf } from "../api.js";
 import { h } from "../dom.js";
 import { advicePanel } from "./panels/advice.js";
 import { eachParameterPanel } from "./panels/each-parameter.js";
+import { eloPanel } from "./panels/elo.js";
 import { figuresPanel } from "./panels/figures.js";
 import { findingsPanel } from "./panels/findings.js";
 import { headingPanel } from "./panels/heading.js";
@@ -24,7 +25,7 @@ const ROWS = [
   [headingPanel],
   [figuresPanel],
   [advicePanel],
-  [recommendationPanel, progressPanel],
+  [recommendationPanel, progressPanel, eloPanel],
   [findingsPanel],
   [shapesPanel],
   [importancePanel, parallelPanel],

@@ -3,8 +3,8 @@ import { h } from "../dom.js";
 import { beside, count, exact, parameter } from "../format.js";
 import { bar, longName } from "../widgets.js";
 
-export const valueName = (session) => (session.goals ? "Distance from the goals" : "Value");
-export const bestValue = (session) => beside(session.best_value, [session.target]);
+export const valueName = (session) => (session.goals ? "Distance from the goals" : session.matches ? "Score" : "Value");
+export const bestValue = (session) => beside(session.matches ? null : session.best_value, [session.target]);
 export const budgetUsed = ({ counts: { pending, expired, ...results }, imported }) =>
   Object.values(results).reduce((sum, each) => sum + each, -imported);
 

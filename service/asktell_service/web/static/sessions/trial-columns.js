@@ -12,7 +12,7 @@ const SCALARS = ["float", "int", "choice", "bool"];
 const MOST_DIGITS = 8;
 
 /** `own` are the session's parameters and metrics. `toggled(trial, open)` hears of opened errors. */
-export function trialColumns({ space, metrics, goals, target, direction }, toggled) {
+export function trialColumns({ space, metrics, goals, target, direction, matches }, toggled) {
   const plain = (name, cell) => ({ name, cells: () => cell });
   const numeric = (read, write) => (trials) => {
     const digits = digitsToTellApart(trials.map(read), 4, MOST_DIGITS);
@@ -20,7 +20,10 @@ export function trialColumns({ space, metrics, goals, target, direction }, toggl
   };
   const parameter = ([name, spec]) => {
     const read = (trial) => ownField(trial.params, name);
-    return { name, by: SCALARS.includes(spec.type) && `params.${name}`, read, cells: numeric(read, (value, digits) => setting(value, spec, digits)) };
+    const own = numeric(read, (value, digits) => setting(value, spec, digits));
+    const against = (trial) => h("span.muted", " vs ", setting(ownField(trial.opponent, name), spec, 4));
+    const both = (trials, cell = own(trials)) => (trial) => [cell(trial), against(trial)];
+    return { name, by: SCALARS.includes(spec.type) && `params.${name}`, read, cells: matches === "self" ? both : own };
   };
   const metric = (name) => {
     const [read, goal] = [(trial) => ownField(trial.metrics, name), ownField(goals, name)];
@@ -31,7 +34,7 @@ export function trialColumns({ space, metrics, goals, target, direction }, toggl
     before: [
       { ...plain("Trial", (trial) => number(trial.id)), by: "id", fallsFirst: true },
       plain("Status", (trial) => badge(trial.feasible === false ? "infeasible" : trial.status)),
-      { name: "Value", by: "value", fallsFirst: direction === "maximize", cells: values },
+      { name: matches ? "Score" : "Value", by: "value", fallsFirst: direction === "maximize", cells: values },
       { ...plain("Error", (trial) => error(trial, toggled)), needed: (trials) => trials.some((trial) => trial.error) },
     ],
     own: [...Object.entries(space).map(parameter), ...metrics.map(metric)],

@@ -1,6 +1,6 @@
 // The session in four numbers.
 import { h, show } from "../../dom.js";
-import { count, exact, plural } from "../../format.js";
+import { count, exact, number, plural } from "../../format.js";
 import { figure } from "../../widgets.js";
 import { bestValue, budget, fleet } from "../terms.js";
 
@@ -9,13 +9,13 @@ export function figuresPanel() {
   return {
     element,
     live: true,
-    update({ session, insights }) {
+    update({ session, insights, best: { gain } }) {
       const { counts, imported, target, goals, noisy } = session;
       const best = goals ? "Closest to the goals" : noisy ? "Luckiest value" : "Best value";
       show(
         element,
         figure("Trials", budget(session), imported > 0 && `and ${count(imported)} imported`),
-        figure(best, bestValue(session), target !== null && `target ${exact(target)}`),
+        figure(...(session.matches ? ["Elo over the start", number(gain, 3)] : [best, bestValue(session)]), target !== null && `target ${exact(target)}`),
         figure("Failed", count(counts.failed), counts.expired > 0 && `and ${count(counts.expired)} not returned`),
         figure("Workers", fleet(insights.workers), counts.pending > 0 && `${plural(counts.pending, "trial")} being played`),
       );

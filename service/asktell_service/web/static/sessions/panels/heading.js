@@ -10,6 +10,8 @@ const FINISH_REASONS = {
   stopped: "stopped by hand",
 };
 
+const OPPONENTS = { self: "Self-play", fixed: "Matches against a fixed opponent" };
+
 export function headingPanel({ refresh }) {
   const [title, actions] = [h("div"), h("div.row")];
   return {
@@ -22,8 +24,8 @@ export function headingPanel({ refresh }) {
   };
 }
 
-function description({ goals, direction, algorithm, noisy, finish_reason, phase }) {
+function description({ goals, direction, algorithm, noisy, matches, finish_reason, phase }) {
   const aim = goals ? "Aiming for goals" : direction === "maximize" ? "Higher is better" : "Lower is better";
   const state = finish_reason ? (FINISH_REASONS[finish_reason] ?? finish_reason) : phase && `now: ${phase}`;
-  return [aim, noisy && "noisy", `algorithm ${algorithm}`, state].filter(Boolean).join(" · ");
+  return [...(matches ? [OPPONENTS[matches]] : [aim, noisy && "noisy"]), `algorithm ${algorithm}`, state].filter(Boolean).join(" · ");
 }

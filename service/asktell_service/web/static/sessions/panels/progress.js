@@ -22,9 +22,12 @@ export function progressPanel() {
   let points = [];
   let title = "";
   const redraw = () => draw(plot, figure(points, title, logScale.checked && !toggle.hidden));
+  const element = card({ title: "Progress", tools: toggle }, waiting, plot, restarts);
   return {
-    element: card({ title: "Progress", tools: toggle }, waiting, plot, restarts),
+    element,
     async update({ session, progress }) {
+      element.hidden = Boolean(session.matches); // a score says little while the opponent changes
+      if (element.hidden) return;
       [points, title] = [progress.points, valueName(session)];
       restarts.hidden = !session.restarts;
       restarts.textContent = aboutRestarts(session);

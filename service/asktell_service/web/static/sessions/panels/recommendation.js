@@ -18,7 +18,7 @@ export function recommendationPanel({ path }) {
       name = session.name;
       save.hidden = !best.recommended;
       if (!best.recommended) return show(body, empty(whyNone(session)));
-      show(body, best.goals && goals(best), h("div.figures", value(session, best), gain(best)), values(session, best));
+      show(body, best.goals && goals(best), h("div.figures", value(session, best), gain(session, best)), values(session, best));
     },
   };
 }
@@ -28,45 +28,47 @@ function whyNone({ counts }) {
   return counts.failed ? "Every trial has failed so far." : "It appears with the first result.";
 }
 
-function value(session, { recommended, trial, start }) {
+function value(session, { recommended, trial, baseline, verdict }) {
   const label = valueName(session);
-  const digits = digitsToTellApart([recommended.value, start?.value], recommended.interval ? digitsOfInterval(recommended.interval) : 4);
+  const digits = digitsToTellApart([recommended.value, baseline?.value], recommended.interval ? digitsOfInterval(recommended.interval) : 4);
   const text = beside(recommended.value, [session.target], digits);
   if (!session.noisy) return figure(label, text, `trial ${trial.id}`);
-  if (recommended.value === null) return figure(label, "Not measured yet", "This is the centre of the search.");
+  if (recommended.value === null) return figure(label, "Not measured yet", verdict !== "start_kept" && "This is the centre of the search.");
   const sure = recommended.interval && `95% interval ${interval(recommended.interval)}, `;
   return figure(label, text, sure, `from ${plural(recommended.samples, "run")}`);
 }
 
-function gain(best) {
-  if (best.gain === null) return null;
-  const change = best.gain === 0 ? "the same" : `${number(Math.abs(best.gain), 3)} ${best.gain > 0 ? "better" : "worse"}`;
-  const scored = number(best.start.value, digitsToTellApart([best.recommended.value, best.start.value]));
-  return figure("Against your start", change, `which scored ${scored}`);
+function gain({ matches }, { verdict, gain, gain_interval: ends, baseline, recommended }) {
+  if (!verdict) return null;
+  const against = (...words) => figure("Against your start", ...words);
+  if (verdict === "start_kept") return against("Start kept", "Nothing has been shown to be better.");
+  if (baseline?.feasible === false) return against("Better", "Your start fails or breaks a constraint.");
+  if (gain === null) return against(verdict === "better" ? "Better" : "Not compared yet");
+  const amount = `${number(gain, 3)}${matches ? " Elo" : ""}`;
+  const scored = !matches && `your start scored ${number(baseline.value, digitsToTellApart([recommended.value, baseline.value]))}`;
+  const details = [verdict === "unclear" && `gain ${amount}`, ends && `95% interval ${interval(ends)}`, scored];
+  return against(verdict === "better" ? `${amount} better` : "Unclear", details.filter(Boolean).join(", "));
 }
 
 const within = ({ low, high }, value) => value >= (low ?? value) && value <= (high ?? value);
 const reading = ({ low, high }, value) => beside(value, [low, high], 3);
 
-function goals({ goals: byName, start, trial }) {
-  // Until a noisy session has re-run its recommendation, the best trial is all there is to go by.
-  const measured = Object.values(byName).every((goal) => goal.met !== null);
-  const rows = Object.entries(byName).map(([name, goal]) => {
-    const luckiest = { value: trial.metrics[name], met: within(goal, trial.metrics[name]) };
-    return { name, ...goal, ...(measured ? {} : luckiest), before: start?.metrics[name] };
-  });
+function goals({ goals: byName }) {
+  const rows = Object.entries(byName).map(([name, goal]) => ({ name, ...goal }));
+  const [measured, hasStart] = [rows.every((goal) => goal.met !== null), rows.every((goal) => goal.start !== null)];
+  const now = (goal) => [badge(goal.met ? "met" : "missed"), " ", reading(goal, goal.value), goal.interval && h("p.muted", interval(goal.interval))];
   const columns = [
     { title: "Goal", cell: (goal) => [longName(goal.name), h("p.muted", range(goal, exact))] },
-    start && { title: "Start", cell: (goal) => h("span.muted", reading(goal, goal.before)), wideOnly: true },
-    { title: measured ? "Now" : "Luckiest trial", cell: (goal) => [badge(goal.met ? "met" : "missed"), " ", reading(goal, goal.value)] },
+    hasStart && { title: "Start", cell: (goal) => h("span.muted", reading(goal, goal.start)), wideOnly: true },
+    { title: "Now", cell: measured ? now : () => h("span.muted", "not measured") },
   ];
   const met = rows.filter((goal) => goal.met).length;
-  const before = start && ` Your start met ${rows.filter((goal) => within(goal, goal.before)).length}.`;
-  const verdict = `${measured ? "It" : "The luckiest trial"} meets ${met} of ${plural(rows.length, "goal")}.`;
+  const before = hasStart && ` Your start met ${rows.filter((goal) => within(goal, goal.start)).length}.`;
+  const verdict = measured ? `It meets ${met} of ${plural(rows.length, "goal")}.` : "Re-runs will show which goals it meets.";
   return [h("p", h("strong", verdict), before), table(columns.filter(Boolean), rows)];
 }
 
-function values({ space }, { recommended, start }) {
+function values({ space }, { recommended, baseline: start }) {
   const written = (params, name) => setting(params?.[name], space[name], digitsToTellApart([start?.params?.[name], recommended.params[name]], 5));
   const before = (name) => written(start.params, name);
   const columns = [
