@@ -1,5 +1,8 @@
 """Queues that each run in order, side by side."""
 
+import asyncio
+import contextlib
+import functools
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
@@ -9,6 +12,7 @@ from asktell_service.errors import Unavailable
 from asktell_service.threads import Threads
 
 Work = TypeVar("Work")
+Waiter = Future[Any] | asyncio.Future[Any]
 
 _MOST_AT_ONCE = 256
 
@@ -25,21 +29,19 @@ class Lanes(Generic[Work]):
     ) -> None:
         self._serve = serve
         self._threads = Threads(threads, name)
-        self._waiting: dict[str, list[tuple[Work, Future[Any]]]] = {}
+        self._waiting: dict[str, list[tuple[Work, Waiter]]] = {}
         self._lock = threading.Lock()
         self._closed = False
 
-    def submit(self, lane: str, work: Work) -> Future[Any]:
-        future: Future[Any] = Future()
-        future.set_running_or_notify_cancel()
+    def submit(self, lane: str, work: Work, waiter: Waiter) -> None:
+        """`waiter` gets the answer. All of asyncio's must belong to one loop."""
         with self._lock:
             if self._closed:
                 raise Unavailable("the server is stopping")
             if lane not in self._waiting:
-                self._threads.submit(self._run, lane)
+                self._threads.start(functools.partial(self._run, lane))
                 self._waiting[lane] = []
-            self._waiting[lane].append((work, future))
-        return future
+            self._waiting[lane].append((work, waiter))
 
     def close(self) -> None:
         """Refuse new items, and finish those that wait."""
@@ -48,24 +50,41 @@ class Lanes(Generic[Work]):
         self._threads.shutdown()
 
     def _run(self, lane: str) -> None:
-        answered: list[Any] = []
-        while waiting := self._next(lane, len(answered)):
+        waiting = self._next(lane, 0)
+        while waiting:
             try:
-                answered = list(self._serve(lane, [work for work, _ in waiting]))
+                answers = self._serve(lane, [work for work, _ in waiting])
             except BaseException as error:
                 if isinstance(error, Unavailable):  # each would wait out the same outage in turn
                     waiting = self._waiting[lane].copy()
-                answered = [error] * len(waiting)
-            for (_, future), answer in zip(waiting, answered, strict=False):
-                if isinstance(answer, BaseException):
-                    future.set_exception(answer)
-                else:
-                    future.set_result(answer)
+                answers = [error] * len(waiting)
+            answered = [(each[1], answer) for each, answer in zip(waiting, answers, strict=False)]
+            waiting = self._next(lane, len(answered))
+            _deliver(answered)
 
-    def _next(self, lane: str, answered: int) -> list[tuple[Work, Future[Any]]]:
+    def _next(self, lane: str, answered: int) -> list[tuple[Work, Waiter]]:
         with self._lock:
             queue = self._waiting[lane]
             del queue[:answered]
             if not queue:
                 del self._waiting[lane]
             return queue[:_MOST_AT_ONCE]
+
+
+def _deliver(answered: list[tuple[Waiter, Any]]) -> None:
+    """The event loop is woken once for them all."""
+    _settle([each for each in answered if isinstance(each[0], Future)])
+    on_loop: list[tuple[Any, Any]] = [each for each in answered if not isinstance(each[0], Future)]
+    if on_loop:
+        with contextlib.suppress(RuntimeError):  # the loop has closed, and nobody waits
+            on_loop[0][0].get_loop().call_soon_threadsafe(_settle, on_loop)
+
+
+def _settle(answered: list[tuple[Waiter, Any]]) -> None:
+    for waiter, answer in answered:
+        if waiter.cancelled():
+            continue
+        if isinstance(answer, BaseException):
+            waiter.set_exception(answer)
+        else:
+            waiter.set_result(answer)

@@ -5,6 +5,7 @@ import logging
 import logging.config
 import os
 import socket
+import sys
 import tempfile
 from pathlib import Path
 
@@ -21,6 +22,8 @@ from asktell_service.store.migrate import open_database
 from asktell_service.store.sqlite import Sqlite
 from asktell_service.store.tokens import Keyring
 
+_OPEN_FILES = 10_240 if sys.platform == "darwin" else 2**20  # macOS refuses more
+
 log = logging.getLogger("asktell.server")
 
 
@@ -29,6 +32,7 @@ def serve(settings: Settings) -> None:
     log_config = logs.configuration(settings.log_level)
     logging.config.dictConfig(log_config)
     check_setup(settings)
+    _allow_many_connections()
     with contextlib.ExitStack() as stack:
         listener = stack.enter_context(_bind(settings))
         database = open_database(settings.database, settings.database_timeout)
@@ -60,6 +64,17 @@ def serve(settings: Settings) -> None:
                 Supervisor(config, sockets=[listener]).run()
             else:
                 Server(config).run([listener])
+
+
+def _allow_many_connections() -> None:
+    """Each worker keeps a socket open, and most systems start a program with room for 1,024."""
+    if sys.platform != "win32":
+        import resource
+
+        usual, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+        wanted = _OPEN_FILES if most == resource.RLIM_INFINITY else min(most, _OPEN_FILES)
+        if 0 <= usual < wanted:
+            resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, most))
 
 
 def _app() -> FastAPI:

@@ -1,6 +1,7 @@
 """Puts the routes together, and starts and stops what they need."""
 
 import contextlib
+import gc
 import logging
 import threading
 from collections.abc import AsyncIterator, Callable, Iterator
@@ -97,6 +98,7 @@ def _running(settings: Settings, trusted: bool, migrated: bool) -> Iterator[Cont
 
         def warm_up() -> None:
             upkeep.warm_up(limits, stop)
+            gc.freeze()  # or each full collection walks the libraries' objects, while requests wait
             ready.set()
             log.info("Ready")
 

@@ -4,7 +4,6 @@
 router here is not mounted: it gives them their checks and their place in the schema.
 """
 
-import asyncio
 from typing import Any, get_type_hints
 
 from fastapi import Request, Response
@@ -34,17 +33,15 @@ router = new_router("work", _PREFIX + "{name}")
 @needs("work")
 async def ask_trials(request: Request, name: str, body: Ask = Ask()) -> Response:  # noqa: B008
     """Lease trials. It never waits for another worker."""
-    asking = context(request).sessions.submit(name, body, replay_of(request))
-    return _with_trials(request, await asyncio.wrap_future(asking))
+    asked = await context(request).sessions.apply(name, body, replay_of(request))
+    return _with_trials(request, asked)
 
 
 @router.post("/tell", response_model=Told, responses=_ALSO_BINARY)
 @needs("work")
 async def tell_results(request: Request, name: str, body: Tell) -> Response:
     """Report results, all or none. They are on disk before the reply."""
-    told = await asyncio.wrap_future(
-        context(request).sessions.submit(name, body, replay_of(request))
-    )
+    told = await context(request).sessions.apply(name, body, replay_of(request))
     RESULTS.inc(told["accepted"])
     return _with_trials(request, told)
 
@@ -53,8 +50,7 @@ async def tell_results(request: Request, name: str, body: Tell) -> Response:
 @needs("work")
 async def renew_leases(request: Request, name: str, body: Heartbeat) -> Response:
     """Renew the leases of trials that are still running."""
-    renewing = context(request).sessions.renew(name, body, replay_of(request))
-    return reply(await asyncio.wrap_future(renewing))
+    return reply(await context(request).sessions.renew(name, body, replay_of(request)))
 
 
 def _with_trials(request: Request, content: Receipt) -> Response:

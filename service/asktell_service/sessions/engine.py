@@ -1,5 +1,6 @@
 """Applies commands to sessions: each session's in order, on a thread of its own, under no lock."""
 
+import asyncio
 import contextlib
 import random
 import time
@@ -39,11 +40,21 @@ class Engine:
 
     def submit(self, name: str, command: Command, replay: Replay | None = None) -> Future[Receipt]:
         """The future gives the reply once the change is on disk."""
-        return self._commands.submit(name, Request(command, replay))
+        future: Future[Receipt] = Future()
+        self._commands.submit(name, Request(command, replay), future)
+        return future
 
-    def renew(self, name: str, beat: Heartbeat, replay: Replay | None = None) -> Future[Receipt]:
-        """As `submit`, and never behind a step of the search."""
-        return self._heartbeats.submit(name, (beat, replay))
+    async def apply(self, name: str, command: Command, replay: Replay | None) -> Receipt:
+        """As `submit`, for a caller on the event loop."""
+        future = asyncio.get_running_loop().create_future()
+        self._commands.submit(name, Request(command, replay), future)
+        return await future
+
+    async def renew(self, name: str, beat: Heartbeat, replay: Replay | None) -> Receipt:
+        """As `apply`, and never behind a step of the search."""
+        future = asyncio.get_running_loop().create_future()
+        self._heartbeats.submit(name, (beat, replay), future)
+        return await future
 
     @contextlib.contextmanager
     def read(self, name: str) -> Iterator[Snapshot]:
