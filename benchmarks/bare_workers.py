@@ -104,7 +104,4 @@ def load(
 
 
 def new_sessions(server: Server, count: int) -> list[str]:
-    return [
-        Remote(server, space=SPACE, algorithm="cma", options={"surrogate": False}).path
-        for _ in range(count)
-    ]
+    return [Remote(server, space=SPACE, options={"surrogate": False}).path for _ in range(count)]

@@ -1,5 +1,6 @@
 """What waits for a slow step, and what servers that share a session make of it."""
 
+import asyncio
 import contextlib
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -45,7 +46,7 @@ class Steps:
 
         class Watched(Random):
             def ask(self, state, count, pending, budget):
-                steps.asks.append(pending)
+                steps.asks.append((pending.count, pending.points))
                 if not steps.may_end.is_set():
                     steps.begun.release()
                     assert steps.may_end.wait(PATIENCE)
@@ -87,7 +88,8 @@ def test_slow_steps_delay_no_other_session_no_heartbeat_and_no_read(new_engine, 
     assert all(steps.begun.acquire(timeout=PATIENCE) for _ in slow)
 
     assert ask(engine, "quick") == [1]
-    assert engine.renew(slow[0], Heartbeat(trials=[held])).result(PATIENCE)["renewed"] == [held]
+    renewing = engine.renew(slow[0], Heartbeat(trials=[held]), None)
+    assert asyncio.run(asyncio.wait_for(renewing, PATIENCE))["renewed"] == [held]
     with engine.read(slow[0]) as session:
         assert session.row.pending == 1
     assert not any(each.done() for each in stepping)
@@ -129,12 +131,12 @@ def test_a_search_sees_metrics_constraints_and_pending_points_on_any_server(new_
         Result(trial=2, metrics={"time": 4.0, "rate": 0.6}, constraints=[-3.0]),
     ]
     second.submit("s", Tell(results=results, ask=1)).result(PATIENCE)
-    [scores], pending = steps.tells, steps.asks[-1]
+    [scores], (count, points) = steps.tells, steps.asks[-1]
     assert scores.metrics.tolist() == [[0.5, 3], [0.6, 4]]
     assert str(scores.constraints.tolist()) == "[[-1.0, 2.0], [-3.0, nan]]"
     with first.read("s") as session:
         stored = [trial.vectors.point for trial in session.trials([3, 4]).values()]
-    assert (pending.count, [point.tobytes() for point in pending.points]) == (2, stored)
+    assert (count, [point.tobytes() for point in points]) == (2, stored)
 
 
 def test_a_step_that_keeps_losing_to_another_server_gets_its_turn(new_engine, steps):

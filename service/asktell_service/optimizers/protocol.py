@@ -1,5 +1,6 @@
 """What every optimizer offers, and the little that it is told. It minimizes over coordinates."""
 
+from collections.abc import Callable
 from typing import Any, Literal, NamedTuple, Protocol, runtime_checkable
 
 from asktell_service.optimizers.scores import Floats, Integers, Scores
@@ -60,12 +61,18 @@ class Problem(NamedTuple):
     objectives: int = 1
 
 
-class Pending(NamedTuple):
-    """The trials that are out on lease."""
+class Pending:
+    """The trials that are out on lease. Their points may be left to gather until one is read."""
 
-    count: int  # type: ignore[assignment]
-    # (count, size), oldest first; (0, size) once either number passes `MOST_PENDING_SHOWN`.
-    points: Floats
+    def __init__(self, count: int, points: Floats | Callable[[], Floats]) -> None:
+        self.count, self._points = count, points
+
+    @property
+    def points(self) -> Floats:
+        """(count, size), oldest first; (0, size) once either number passes `MOST_PENDING_SHOWN`."""
+        if callable(self._points):
+            self._points = self._points()
+        return self._points
 
 
 class Budget(NamedTuple):

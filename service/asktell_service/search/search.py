@@ -247,7 +247,7 @@ class Search:
 
 
 def _with_more(pending: Pending, proposal: Proposal) -> Pending:
-    count, points = pending
+    count, points = pending.count, pending.points
     if len(points) == count and proposal.points is not None:
         points = np.concatenate([points, proposal.points])
     return Pending(count + len(proposal.tags), points)

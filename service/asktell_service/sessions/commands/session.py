@@ -8,7 +8,7 @@ import numpy as np
 
 from asktell_service.errors import Conflict, Invalid, quote
 from asktell_service.limits import MIB, Limits
-from asktell_service.optimizers.protocol import MOST_PENDING_SHOWN, TAG_WIDTH, Pending
+from asktell_service.optimizers.protocol import MOST_PENDING_SHOWN, TAG_WIDTH, Floats, Pending
 from asktell_service.optimizers.state import State
 from asktell_service.records import MOVES, Receipt, SessionRow, Status, Trial, Vectors
 from asktell_service.search import Trials
@@ -56,11 +56,15 @@ class Session:
         return moved
 
     def pending(self) -> Pending:
-        count, points = self.row.pending, []
-        if count and shows_pending(self.setup, count):
+        """Holds until the session next changes."""
+        return Pending(self.row.pending, self._pending_points)
+
+    def _pending_points(self) -> Floats:
+        points = []
+        if shows_pending(self.setup, self.row.pending):
             in_hand = sorted({**self.stored, **self.changed}.items())
             points = [t.vectors.point for _, t in in_hand if t.status == "pending" and t.vectors]
-        return Pending(count, _stack(points, "<f8", self.setup.space.size))
+        return _stack(points, "<f8", self.setup.space.size)
 
     def for_search(self, trials: Sequence[Trial]) -> Trials:
         """Trials that were handed out, and had no result so far."""
