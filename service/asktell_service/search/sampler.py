@@ -20,12 +20,17 @@ class Sampler:
     name = "optimizer"
 
     def __init__(
-        self, optimizer: Guard, normalization: Normalization, grid: Grid | None, seed: int
+        self,
+        optimizer: Guard,
+        normalization: Normalization,
+        grid: Grid | None,
+        seed: int,
+        size: int,
     ) -> None:
         self._optimizer = optimizer
         self._normalization = normalization
         self._grid = grid
-        self._seed = seed
+        self._seed, self._size = seed, size
 
     def start(self, state: State) -> None:
         self._optimizer.start(state)
@@ -35,7 +40,7 @@ class Sampler:
             return None
         points, tags, groups = self._optimizer.ask(state, count, pending, budget)
         opponents = None
-        if points.shape[1] > pending.points.shape[1]:
+        if points.shape[1] > self._size:  # each row also holds an opponent
             points, theirs = map(np.ascontiguousarray, np.hsplit(points, 2))
             opponents = self._normalization.values(state, theirs)
         if self._grid:

@@ -61,7 +61,9 @@ class Search:
         elif problem.noisy:
             self.reruns = Reruns(objective, space.width, self.start_values, self._centre)
         self._grid = grid.Grid(space) if grid.is_small(space) and not problem.noisy else None
-        self._sampler = Sampler(self.optimizer, self.normalization, self._grid, problem.seed)
+        self._sampler = Sampler(
+            self.optimizer, self.normalization, self._grid, problem.seed, space.size
+        )
         self._sources: list[Source] = [
             source for source in (self.queue, self.reruns or self.means, self._sampler) if source
         ]
