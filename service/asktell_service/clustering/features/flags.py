@@ -8,7 +8,7 @@ Flags that go together are evidence of groups, and weigh as if their values were
 import numpy as np
 
 _USUAL_SHARE = 0.9
-_LEAST_CORRELATION = 0.5
+_LEAST_CORRELATION = 0.35
 _CHANCE = 3  # standard errors of a correlation
 _BLOCK = 256  # columns, so that the correlations of thousands need little memory
 
