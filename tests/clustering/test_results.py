@@ -158,6 +158,20 @@ def test_ids_reach_the_labels_file_as_written_but_never_as_formulas(bench, ids, 
     assert list(csv_module.reader(text.splitlines())) == expected
 
 
+@pytest.mark.parametrize(
+    ("name", "ids"),
+    [
+        ("name", ["1337", "TRUE", "007", "NA"]),
+        ("who", ["NA", "null", "TRUE", "2E2"]),
+        ("who", ["NA", "17", "+18", "null"]),
+    ],
+)
+def test_ids_that_look_like_numbers_survive_in_any_column(bench, name, ids):
+    result = bench.cluster(csv(x=[0.5, 0.5, 0.5, 9.5], **{name: ids}), k=2, id_column=name)
+    text = b"".join(Labels(bench.service, result["name"]).as_csv()).decode()
+    assert [line[:-2].lstrip("'") for line in text.splitlines()[1:]] == ids
+
+
 def test_the_labels_file_quotes_only_what_needs_it(bench):
     table = b'id,x\n17,0\n"a,""b",0\nc;d,0\n,9\n'
     result = bench.cluster(table, k=2, id_column="id")

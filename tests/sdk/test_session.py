@@ -10,6 +10,7 @@ import asktell
 from asktell import ApiError, Array, AskTellError, Bool, Choice, Client, Curve, Float, Int, Result
 from testbed.servers import eventually
 from tests.support.sdk import LINE, counts, finished, new_session
+from tests.support.tables import workbook
 
 
 def test_every_kind_of_parameter_arrives_as_plain_python(client):
@@ -199,6 +200,14 @@ def test_a_result_never_lands_in_a_session_that_was_made_again(client):
         new.tell(trial, 1)
     with pytest.raises(AskTellError, match="made again"):
         old.ask()
+
+
+def test_a_sheet_is_imported_with_its_reading_options(client, tmp_path):
+    session = new_session(client)
+    book = workbook(old=[["x", "value"], [1, 5]], new=[["X", "Value"], [2, "1,234"]])
+    (tmp_path / "runs.xlsx").write_bytes(book)
+    session.import_csv(tmp_path / "runs.xlsx", sheet="new", decimal="comma")
+    assert (session.best().params, session.best().value) == ({"x": 2}, 1.234)
 
 
 def test_own_points_csv_and_forks(client, tmp_path):

@@ -229,9 +229,18 @@ class Session:
         """
         return self._transport.call("POST", f"{self._path}/trials", {"trials": list(trials)})
 
-    def import_csv(self, source: File) -> dict[str, Any]:
-        """As `add_trials`, from a sheet with a column for each parameter."""
-        return self._transport.upload(f"{self._path}/trials", source, content_type="text/csv")
+    def import_csv(
+        self,
+        source: File,
+        *,
+        decimal: str | None = None,
+        encoding: str | None = None,
+        sheet: str | None = None,
+    ) -> dict[str, Any]:
+        """As `add_trials`, from a CSV file or a workbook with a column for each parameter."""
+        path = f"{self._path}/trials"
+        query = {"decimal": decimal, "encoding": encoding, "sheet": sheet}
+        return self._transport.upload(path, source, query=query, content_type="text/csv")
 
     def export_csv(self, destination: File) -> None:
         """Write every trial to a path or a binary file."""

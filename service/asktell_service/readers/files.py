@@ -98,7 +98,7 @@ def _open_text(file: IO[bytes], options: ReadOptions, limits: Limits) -> JsonFil
         if magic.startswith(start):
             raise Invalid(f"the file is {kind}; {_SAVE_AS}")
     text = Text(file, options.encoding)
-    head = next(text.pieces())
+    head = next(text.pieces(), "")
     if is_binary(head):
         raise Invalid(f"the file is in no known format; {_SAVE_AS}")
     return JsonFile(text, limits) if is_json(head) else DelimitedFile(text, options, limits)

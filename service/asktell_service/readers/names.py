@@ -18,6 +18,7 @@ _ID = re.compile(
     rf"(.* )?(id|uid|uuid|guid)( [0-9]+)?|id .*|({_THINGS})(id| number| no| nr| index| key)"
     r"|(.* )?timestamp|unnamed 0|index level [0-9]+"
 )
+_LABEL = re.compile("(.* )?((user|nick|player)?name|nick|handle|tag|gamertag)")
 _THING = re.compile(f"{_THINGS}|frame|tick")
 _PERHAPS_ID = re.compile("index|idx|key|no|nr|number|column 1|")
 _TIME = re.compile("(.* )?(timestamp|time|date|datetime|at)")
@@ -55,6 +56,10 @@ def _words(name: str) -> str:
 
 def names_an_id(name: str) -> bool:
     return _ID.fullmatch(_words(name)) is not None
+
+
+def names_a_label(name: str) -> bool:
+    return names_an_id(name) or _LABEL.fullmatch(_words(name)) is not None
 
 
 def names_a_thing(name: str) -> bool:

@@ -1,6 +1,5 @@
 """Bytes to lines of text, whatever the encoding and the line ends."""
 
-import codecs
 import io
 import itertools
 import re
@@ -19,6 +18,11 @@ _ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"
 _CONTROLS = re.compile(r"[\x01-\x08\x0e-\x19\x1c-\x1f]")
 _DEBRIS = ("\0", "\ufeff", "\x1a")  # padding, marks of joined files, DOS's end of file
 _ACCENTED_WORD = re.compile(r"[A-Za-z]{0,20}[^\0-\x7f][^\0-@]{0,20}")
+
+
+class _Reader(io.TextIOWrapper):
+    def __del__(self) -> None:
+        """Leaves the file open, as it is read more than once."""
 
 
 class Text:
@@ -45,24 +49,18 @@ class Text:
     def pieces(self) -> Iterator[str]:
         """The file from its start, in pieces of any length, with every line end as a newline."""
         self._file.seek(0)
-        decoder = io.IncrementalNewlineDecoder(
-            codecs.getincrementaldecoder(self.encoding)(self._errors), translate=True
-        )
-        while True:
-            block = self._file.read(BLOCK_CHARACTERS)
-            try:
-                text = decoder.decode(block, final=not block)
+        reader = _Reader(self._file, self.encoding, self._errors)
+        try:
+            while text := reader.read(BLOCK_CHARACTERS):
                 text.encode()  # some codecs make lone surrogates
-            except UnicodeError:
-                raise Invalid(
-                    f"the file is in no known format, or is not all text in {self.encoding}; set "
-                    "the option encoding, or save the table as CSV in UTF-8"
-                ) from None
-            for debris in _DEBRIS:
-                text = text.replace(debris, "") if debris in text else text
-            yield text
-            if not block:
-                return
+                for debris in _DEBRIS:
+                    text = text.replace(debris, "") if debris in text else text
+                yield text
+        except UnicodeError:
+            raise Invalid(
+                f"the file is in no known format, or is not all text in {self.encoding}; set "
+                "the option encoding, or save the table as CSV in UTF-8"
+            ) from None
 
     def lines(self) -> Iterator[str]:
         """As `pieces`, each ending with a newline."""

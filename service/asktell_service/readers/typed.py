@@ -10,16 +10,17 @@ from asktell_service.errors import Invalid, quote, suggest
 from asktell_service.readers import cells
 from asktell_service.readers.batches import SPELLING, texts
 from asktell_service.readers.blocks import Block
-from asktell_service.readers.names import clean_name, names_a_thing, names_an_id
+from asktell_service.readers.names import clean_name, names_a_label, names_a_thing
 from asktell_service.readers.options import Decimal, ReadOptions, Unit
 
 STRAY_SHARE = 0.1  # up to this share of words in a column of numbers is taken for a mistake
+_CODE = "^[0-9]+([eE][0-9]+|[kKM])$"
 
 
 @dataclass
 class _Tally:
     numbers: int = 0  # under either decimal mark
-    short: int = 0  # of those, the ones such as 4K, which may be names
+    short: int = 0  # of those, the ones such as 4K and 2E2, which may be names
     words: int = 0
     first_unread: tuple[int, str] | None = None  # its line and its text
     has_regions: bool = False
@@ -48,7 +49,8 @@ class ColumnTypes:
         if read is given or not pa.types.is_string(given.type):
             return False
         if not pa.types.is_string(read.type):
-            if position and not (names_an_id(name) or names_a_thing(name) or _has_codes(given)):
+            by_name = names_a_label(name) or names_a_thing(name)
+            if position and not (by_name or _has_codes(given) or _are_serials(read)):
                 return False
             read = texts(pa.record_batch([read], [name]), name)
         return not read.fill_null("").equals(given.fill_null(""))
@@ -59,7 +61,7 @@ class ColumnTypes:
             raise Invalid(f"text: there is no column {quote(name)}{suggest(name, self._tallies)}")
         warnings = []
         for name, tally in self._tallies.items():
-            if tally.first_unread is None or tally.numbers < tally.words or names_an_id(name):
+            if tally.first_unread is None or tally.numbers < tally.words or names_a_label(name):
                 continue
             place, cell = f"{self._unit} {tally.first_unread[0]}", tally.first_unread[1]
             few = tally.words <= max(2, STRAY_SHARE * (tally.numbers + tally.words))
@@ -94,7 +96,7 @@ class ColumnTypes:
             return self._text(name, column) if tally.first_unread else _compact(values, filled)
         numbers = filled.filter(cells.are_numbers(filled))
         tally.numbers += len(numbers)
-        tally.short += pc.match_substring_regex(numbers, cells.SHORT).true_count
+        tally.short += pc.match_substring_regex(numbers, f"{cells.SHORT}|{_CODE}").true_count
         tally.words += count - len(numbers)
         if tally.first_unread is None:
             row = pc.index(pc.and_(values.is_null(), filled.is_valid()), True).as_py()
@@ -117,7 +119,12 @@ class ColumnTypes:
 
 def _has_codes(column: pa.Array) -> bool:
     """Digits with a bare exponent or a suffix, as 2E2 and 4K, are more often names than amounts."""
-    return pc.match_substring_regex(column[:256], "^[0-9]+([eE][0-9]+|[kKM])$").true_count > 0
+    return pc.match_substring_regex(column[:256], _CODE).true_count > 0
+
+
+def _are_serials(column: pa.Array) -> bool:
+    first = column[:256].drop_null()
+    return pc.floor(first).equals(first) and len(first.unique()) == len(first)
 
 
 def _compact(values: pa.Array, written: pa.Array) -> pa.Array:
