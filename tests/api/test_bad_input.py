@@ -13,7 +13,7 @@ def result(**fields):
     ("route", "body", "words"),
     [
         ("/ask", {"cuont": 2}, ["cuont", "'count'"]),
-        ("/tell", {"results": [{"id": 1}]}, ["'id'", "known names are 'trial', 'value'"]),
+        ("/tell", {"results": [{"id": 1}]}, ["'id'", "known names are 'trial', 'ticket'"]),
         ("/ask", {"count": 0}, ["count", "1"]),
         ("/ask", {"count": "all"}, ["count", "generation"]),
         ("/ask", {"count": True}, ["count"]),

@@ -51,7 +51,7 @@ def test_a_session_restored_under_its_name_takes_its_workers_results(server):
         (lambda text: gzip.compress(text)[:-30], ["cut short"]),
         (lambda text: text[: text.rindex(b'{"trial"')], ["cut short"]),
         (lambda text: text.replace(b'"complete":3', b'"complete":4'), ["edited"]),
-        (lambda text: text.replace(b'"version":1}', b'"version":2}'), ["newer"]),
+        (lambda text: text.replace(b'"version":2}', b'"version":3}'), ["newer"]),
         (lambda text: b"x,y,value\n1,2,3\n", ["not a session's export"]),
         (lambda text: b"", ["not a session's export"]),
     ],
@@ -94,7 +94,7 @@ def test_a_backup_taken_under_load_is_whole_and_goes_on(server, tmp_path):
         assert len(restored.trials("complete")) == restored.info()["counts"]["complete"] >= 10
         restored.tell(restored.ask(), 1.0)
         restored.export(io.BytesIO())
-    assert "already exists" in run("backup", copy, "--database", server.database_url).stderr
+    assert "is a database" in run("backup", copy, "--database", server.database_url).stderr
 
 
 def test_tokens_are_made_listed_and_revoked_from_the_command_line(tmp_path):

@@ -65,7 +65,7 @@ def test_old_large_vectors_are_dropped_but_never_the_best_or_a_pending_one(small
     values = iter([5, 0, *range(1, 9)])
     session.run(10, lambda _: next(values))
     trials = session.trials()
-    assert [trial["id"] for trial in trials if trial["params"]] == [1, 3, 9, 10, 11]
+    assert [trial["id"] for trial in trials if trial["params"]] == [1, 3, *range(6, 12)]
     assert [trial["value"] for trial in trials[1:]] == [5, 0, *range(1, 9)]
     assert session.get("/best")["recommended"]["params"] == trials[2]["params"]
     assert session.tell(pending, value=9)["accepted"] == 1

@@ -69,5 +69,5 @@ def complete(schema: dict[str, Any]) -> None:
                 }
             if path not in _PUBLIC:
                 operation["security"] = [{"token": []}]
-            if method == "post":
+            if method in ("post", "patch"):
                 operation.setdefault("parameters", []).append(_IDEMPOTENCY_KEY)

@@ -3,6 +3,7 @@
 import hashlib
 import re
 from collections.abc import Callable, Coroutine
+from operator import attrgetter
 from typing import Any, TypeVar
 
 import orjson
@@ -24,7 +25,9 @@ _NAME = re.compile(NAME_PATTERN)
 
 
 def new_router(tag: str, prefix: str = "/v1") -> APIRouter:
-    return APIRouter(prefix=prefix, tags=[tag], route_class=Route)
+    return APIRouter(
+        prefix=prefix, tags=[tag], route_class=Route, generate_unique_id_function=attrgetter("name")
+    )
 
 
 def needs(need: Need) -> Callable[[Handler], Handler]:
