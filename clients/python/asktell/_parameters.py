@@ -5,13 +5,25 @@ from typing import Any, Literal
 
 # One number for every element, or nested lists or an array of the parameter's shape.
 _Elements = Any
+# By parent, the values for which a parameter exists: {"weapon": ["bow", "sling"]}.
+_When = Mapping[str, Any] | None
+_Monotone = Literal["increasing", "decreasing"] | None
 _UNSET: Any = object()
 
 
 class _Parameter(dict[str, Any]):
-    def __init__(self, kind: str, **fields: Any) -> None:
+    def __init__(self, kind: str, when: _When, **fields: Any) -> None:
+        if when is not None:
+            fields["when"] = {parent: _listed(values) for parent, values in when.items()}
         given = {name: value for name, value in fields.items() if value is not None}
         super().__init__(type=kind, **given)
+
+
+def _listed(values: Any) -> list[Any]:
+    if isinstance(values, str) or not isinstance(values, Iterable):
+        return [values]
+    # A set's order differs between processes, and workers must agree on the space.
+    return sorted(values, key=repr) if isinstance(values, set | frozenset) else list(values)
 
 
 def _axes(sizes: int | Sequence[int]) -> list[Any]:
@@ -30,8 +42,11 @@ class Float(_Parameter):
         step: float | None = None,
         start: float | None = None,
         scale: float | None = None,
+        when: _When = None,
     ) -> None:
-        super().__init__("float", low=low, high=high, log=log, step=step, start=start, scale=scale)
+        super().__init__(
+            "float", when, low=low, high=high, log=log, step=step, start=start, scale=scale
+        )
 
 
 class Int(_Parameter):
@@ -46,19 +61,20 @@ class Int(_Parameter):
         step: int | None = None,
         start: int | None = None,
         scale: float | None = None,
+        when: _When = None,
     ) -> None:
-        super().__init__("int", low=low, high=high, log=log, step=step, start=start, scale=scale)
+        super().__init__(
+            "int", when, low=low, high=high, log=log, step=step, start=start, scale=scale
+        )
 
 
 class Choice(_Parameter):
     """One of some strings, numbers, booleans or None, which have no order."""
 
-    def __init__(self, values: Iterable[Any], *, start: Any = _UNSET) -> None:
+    def __init__(self, values: Iterable[Any], *, start: Any = _UNSET, when: _When = None) -> None:
         if isinstance(values, str):
             raise TypeError(f"Choice takes a list of values, such as [{values!r}, ...]")
-        # A set's order differs between processes, and workers must agree on the space.
-        listed = sorted(values, key=repr) if isinstance(values, set | frozenset) else list(values)
-        super().__init__("choice", values=listed)
+        super().__init__("choice", when, values=_listed(values))
         if start is not _UNSET:
             self["start"] = start
 
@@ -66,8 +82,8 @@ class Choice(_Parameter):
 class Bool(_Parameter):
     """True or False."""
 
-    def __init__(self, *, start: bool | None = None) -> None:
-        super().__init__("bool", start=start)
+    def __init__(self, *, start: bool | None = None, when: _When = None) -> None:
+        super().__init__("bool", when, start=start)
 
 
 class Array(_Parameter):
@@ -81,8 +97,19 @@ class Array(_Parameter):
         *,
         start: _Elements = None,
         scale: _Elements = None,
+        monotone: _Monotone = None,
+        when: _When = None,
     ) -> None:
-        super().__init__("array", shape=_axes(shape), low=low, high=high, start=start, scale=scale)
+        super().__init__(
+            "array",
+            when,
+            shape=_axes(shape),
+            low=low,
+            high=high,
+            start=start,
+            scale=scale,
+            monotone=monotone,
+        )
 
 
 class Curve(_Parameter):
@@ -99,10 +126,13 @@ class Curve(_Parameter):
         smooth: float | None = None,
         start: _Elements = None,
         scale: _Elements = None,
+        monotone: _Monotone = None,
+        when: _When = None,
     ) -> None:
         axes = _axes(shape)
         super().__init__(
             "curve",
+            when,
             shape=axes,
             points=list(points) if isinstance(points, Iterable) else [points] * len(axes),
             low=low,
@@ -111,6 +141,7 @@ class Curve(_Parameter):
             smooth=smooth,
             start=start,
             scale=scale,
+            monotone=monotone,
         )
 
 
@@ -125,10 +156,12 @@ class Policy(_Parameter):
         hidden: int | Sequence[int] | None = None,
         scale: float | None = None,
         normalize: bool | None = None,
+        when: _When = None,
     ) -> None:
         layers = None if hidden is None else _axes(hidden)
         super().__init__(
             "policy",
+            when,
             observations=observations,
             actions=actions,
             hidden=layers,

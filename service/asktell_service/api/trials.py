@@ -78,9 +78,10 @@ def _csv(
         with engine.read(name) as session:
             check_uid(session.row, uid)
             found = session.page(after, session.page_size(1000), status, order)
+            choices = sheets.spellings(session.setup)
         if not found:
             return
-        yield sheets.csv_text(sheets.cells(trial, columns) for trial in found)
+        yield sheets.csv_text(sheets.cells(trial, columns, choices) for trial in found)
         after = found[-1]["id"]
 
 

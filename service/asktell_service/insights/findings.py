@@ -125,7 +125,7 @@ def _units_per_input(survey: Survey) -> Floats:
     inside = np.where(np.isfinite(inputs.high - inputs.low), inputs.low / 2 + inputs.high / 2, 0)
     inside = inside.clip(inputs.low + 0.2, inputs.high - 0.2)
     there, here = survey.values(np.array([inside, survey.centre]))
-    slopes = space.slopes(inputs.points(inputs.legal(inside[None]))[0]) * inputs.units
+    slopes = space.box.slopes(inputs.points(inputs.legal(inside[None]))[0]) * inputs.units
     return slopes * np.divide(here, there, out=np.ones(here.size), where=logs)
 
 

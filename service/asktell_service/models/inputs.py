@@ -15,9 +15,10 @@ class Coordinates(Protocol):
     """What a model needs of `optimizers.protocol.Domain`."""
 
     size: int
-    low: Floats
-    high: Floats
     categories: NDArray[np.int64]
+
+    @property
+    def eased_bounds(self) -> Floats: ...
 
     def ease(self, points: Floats) -> Floats: ...
 
@@ -34,8 +35,7 @@ class Inputs:
     def __init__(self, domain: Coordinates) -> None:
         self._domain = domain
         self.unordered = domain.categories > 0
-        bounds = np.array([domain.low, domain.high])
-        bounds = np.where(np.isinf(bounds), bounds, domain.ease(bounds.clip(-_FAR, _FAR)))
+        bounds = domain.eased_bounds
         self.units = np.where(self.unordered, 1.0, np.minimum(_UNIT, bounds[1] - bounds[0]))
         self.low, self.high = bounds / self.units  # infinite where there is no bound
 
@@ -48,5 +48,5 @@ class Inputs:
         return self._domain.unease(inputs * self.units)
 
     def legal(self, inputs: Floats) -> Floats:
-        """The nearest inputs that a trial can have: within the bounds and on the steps."""
+        """The nearest inputs that a trial can have, given its bounds, rules and steps."""
         return self.of(self.points(inputs))

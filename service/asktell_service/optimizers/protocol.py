@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any, Literal, NamedTuple, Protocol, runtime_checkable
 
+from asktell_service.models.covariance import Mask
 from asktell_service.optimizers.scores import Floats, Integers, Scores
 from asktell_service.optimizers.state import State
 
@@ -16,6 +17,9 @@ class Domain(Protocol):
     An ordered coordinate starts at 0 with a first spread of 1. Any finite number is valid there:
     past `low` and `high` the space folds it back inside. An unordered coordinate holds the index
     of one of its `categories`. Constants have no coordinate.
+
+    Rules may tie coordinates together. A point that breaks one is folded back inside too, so
+    `snap`, `ease` and `unease` act on whole points, and an optimizer need not know the rules.
     """
 
     size: int
@@ -23,6 +27,14 @@ class Domain(Protocol):
     high: Floats
     start: Floats  # (size,) 0, or the index of the first category to try
     categories: Integers  # (size,) how many unordered values there are; 0 if ordered
+    tied: Mask  # (size,) a rule or an order ties the coordinate to others
+
+    @property
+    def eased_bounds(self) -> Floats:
+        """(2, size) `low` and `high` in the terms of `ease`."""
+
+    def present(self, points: Floats) -> Mask:
+        """(n, size) false where a parameter is absent (`when`), so its coordinate has no effect."""
 
     def steps(self, point: Floats) -> Floats:
         """The width of one discrete step at `point`, in coordinates; 0 where there are no steps."""
@@ -34,10 +46,13 @@ class Domain(Protocol):
         """For (n, size) points, those within `low` and `high` that workers really evaluate."""
 
     def ease(self, points: Floats) -> Floats:
-        """As `snap`, but linear in the value (or its log): coordinates bend near a bound."""
+        """As `snap`, but linear in the value (or its log): coordinates bend near a bound.
+
+        An absent parameter is at its start, so equal trials give equal rows.
+        """
 
     def unease(self, eased: Floats) -> Floats:
-        """The inverse of `ease`. What lies past a bound gives the bound."""
+        """The inverse of `ease`. What lies past a bound or a rule gives the nearest point on it."""
 
 
 class Range(NamedTuple):

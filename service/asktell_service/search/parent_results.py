@@ -33,13 +33,21 @@ class _Held(NamedTuple):
         return Scores(self.losses.reshape(len(self.points), -1), self.violations, *extras)
 
 
-def keep(state: State, parent: Space, child: Space, values: Floats, scores: Scores) -> None:
-    """Hold those results, given best first, that mean the very same point in the child's space."""
+def keep(state: State, parent: Space, child: Space, values: Floats, scores: Scores) -> Floats:
+    """Hold those results, given best first, that mean the very same point in the child's space.
+
+    Where a new rule shuts the best one out, returns the row to repeat in its place; else no rows.
+    """
     values = values[: 1 + _MOST_NUMBERS // max(parent.numbers, child.numbers)]
     carried = nearest_legal(child.carry(parent, values), child)
-    same = np.flatnonzero(np.isclose(parent.carry(child, carried), values, 1e-9, 0).all(axis=1))
-    if same.size and same[0] == 0:
-        state.put(_Held(child.points(carried[same]), *scores.rows(same)[:4]))
+    exists, shared = parent.exists(values), child.parameters.keys() & parent.parameters.keys()
+    here, there = ([each.parameters[n].columns.start for n in shared] for each in (child, parent))
+    alike = (np.isclose(parent.carry(child, carried), values, 1e-9, 0) | ~exists).all(axis=1)
+    same = np.flatnonzero(alike & (child.exists(carried)[:, here] == exists[:, there]).all(axis=1))
+    if not same.size or (same[0] and not child.tied.any()):
+        return carried[:0]
+    state.put(_Held(child.points(carried[same]), *scores.rows(same)[:4]))
+    return carried[same[: int(same[0] > 0)]]
 
 
 def confirm(state: State, optimizer: Guard, points: Floats, scores: Scores) -> None:

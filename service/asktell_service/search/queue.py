@@ -1,19 +1,23 @@
 """Points that are asked before any of the optimizer's: the start, and those that users post."""
 
+import hashlib
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from asktell_service.optimizers.protocol import Budget, Floats, Pending
 from asktell_service.optimizers.scores import Scores
 from asktell_service.optimizers.state import State, part
 from asktell_service.search import parent_results
+from asktell_service.search.grid import Grid
 from asktell_service.search.guard import Guard
 from asktell_service.search.source import Proposal, Trials, blank_tags
 
 # A point that kills every worker that takes it must not hold the search up for ever.
 _ATTEMPTS = 3
 _ATTEMPT_COLUMN = 2
+_BUCKETS = 64
 
 
 @part("queue")
@@ -28,13 +32,25 @@ class _Point(NamedTuple):
     attempts: int = 0
 
 
+@part("queue.seen")
+class _Seen(NamedTuple):
+    """One bucket of the hashes of the points that were queued, less those that gave no value."""
+
+    hashes: NDArray[np.uint64]
+
+
 class Queue:
-    """A source of given points, first in and first out. The optimizer learns their results."""
+    """A source of given points, first in and first out. The optimizer learns their results.
+
+    Without `repeats`, no point is queued twice, and none is asked that the `grid` has had.
+    """
 
     name = "queue"
 
-    def __init__(self, optimizer: Guard) -> None:
+    def __init__(self, optimizer: Guard, grid: Grid | None, *, repeats: bool) -> None:
         self._optimizer = optimizer
+        self._grid = grid
+        self._repeats = repeats
 
     def start(self, state: State) -> None:
         state.put(_Ends(0, 0))
@@ -43,25 +59,36 @@ class Queue:
         ends = state.get(_Ends)
         return ends.tail - ends.head
 
-    def append(self, state: State, values: Floats) -> None:
+    def append(self, state: State, values: Floats) -> int:
+        """Returns how many of the rows were queued."""
+        if self._grid and len(values):
+            values = values[~self._grid.is_taken(state, values)]
+        if not self._repeats:
+            values = values[[_note(state, row, seen=True) for row in values]]
         ends = state.get(_Ends)
         for index, row in enumerate(values, ends.tail):
             state.put(_Point(row.copy()), index)
         state.put(ends._replace(tail=ends.tail + len(values)))
+        return len(values)
 
     def ask(self, state: State, count: int, pending: Pending, budget: Budget) -> Proposal | None:
-        ends = state.get(_Ends)
-        if not (indices := range(ends.head, min(ends.head + count, ends.tail))):
+        points: list[_Point] = []
+        head, tail = state.get(_Ends)
+        while head < tail and len(points) < count:
+            point = state.get(_Point, head)
+            state.drop(_Point, head)
+            state.put(_Ends(head := head + 1, tail))
+            if not (self._grid and self._grid.is_taken(state, point.values[None])[0]):
+                points.append(point)
+        if not points:
             return None
-        points = [state.get(_Point, index) for index in indices]
-        for index in indices:
-            state.drop(_Point, index)
-        state.put(ends._replace(head=indices.stop))
         tags = blank_tags(len(points))
         tags[:, _ATTEMPT_COLUMN] = [point.attempts + 1 for point in points]
         return Proposal(np.array([point.values for point in points]), tags)
 
     def tell(self, state: State, trials: Trials, scores: Scores, pending: Pending) -> None:
+        for row in trials.values[scores.loss == np.inf]:
+            _note(state, row, seen=False)
         self._optimizer.learn(state, trials.points, scores)
         parent_results.confirm(state, self._optimizer, trials.points, scores)
 
@@ -73,3 +100,17 @@ class Queue:
                 ends = state.get(_Ends)
                 state.put(_Point(row.copy(), attempts), ends.head - 1)
                 state.put(ends._replace(head=ends.head - 1))
+            else:
+                _note(state, row, seen=False)
+
+
+def _note(state: State, row: Floats, *, seen: bool) -> bool:
+    """Remember or forget a point. Returns whether that changed anything."""
+    digest = hashlib.blake2b((row + 0.0).tobytes(), digest_size=8).digest()  # -0.0 is 0.0
+    key = np.frombuffer(digest, "<u8")
+    bucket = int(key[0]) % _BUCKETS
+    hashes = state.get(_Seen, bucket).hashes if state.has(_Seen, bucket) else key[:0]
+    if (hashes == key).any() == seen:
+        return False
+    state.put(_Seen(np.append(hashes, key) if seen else hashes[hashes != key]), bucket)
+    return True

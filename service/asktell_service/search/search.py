@@ -53,14 +53,14 @@ class Search:
         self.optimizer = Guard(
             functools.partial(optimizers.build, algorithm, options, space), problem
         )
-        self.queue = Queue(self.optimizer)
         self._problem = problem
         self.reruns, self.means = None, None
         if problem.noisy and problem.objectives > 1:
             self.means = FrontMeans(space, self.optimizer)
         elif problem.noisy:
             self.reruns = Reruns(objective, space.width, self.start_values, self._centre)
-        self._grid = grid.Grid(space) if grid.is_small(space) and not problem.noisy else None
+        self._grid = None if problem.noisy else grid.grid_of(space)
+        self.queue = Queue(self.optimizer, self._grid, repeats=problem.noisy)
         self._sampler = Sampler(
             self.optimizer, self.normalization, self._grid, problem.seed, space.size
         )
@@ -207,7 +207,10 @@ class Search:
         self.queue.append(state, np.array(list(new.values())))
         if not (self._problem.noisy or parent._problem.noisy):
             unfolded = parent.normalization.unfold(parent_state, values[order])
-            parent_results.keep(state, parent.space, self.space, unfolded, scores.rows(order))
+            kept = parent_results.keep(
+                state, parent.space, self.space, unfolded, scores.rows(order)
+            )
+            self.queue.append(state, kept)
 
     def _standing(self, state: State, best_values: Floats) -> tuple[Belief, Floats]:
         """What a fork goes on from, and the values to repeat. `best_values` come best first."""

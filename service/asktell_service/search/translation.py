@@ -23,17 +23,23 @@ def translate(belief: Belief, parent: Space, child: Space) -> Belief:
     middle = parent.snap(belief.centre[None])[0]
     reach = np.where(parent.categories > 0, 0, belief.spread)
     probes = np.clip([middle, middle - reach, middle + reach], parent.low, parent.high)
-    values = child.carry(parent, parent.values(probes))
+    values = child.carry(parent, parent.box.values(probes))
     values[:, _restarted(parent, child)] = np.nan
     new = np.isnan(values[0, child.columns])
     centre, below, above = np.clip(child.points(fill(values, child)), -_FAR, _FAR)
     spread = np.maximum(above - centre, centre - below)
+    moved = not np.allclose(child.box.values(centre[None]), values[:1], rtol=1e-9, atol=0)
+    if child.tied.any():
+        legal = nearest_legal(values[:1], child)
+        shift = child.points(legal)[0].clip(-_FAR, _FAR) - centre
+        shift *= child.tied & child.exists(legal)[0, child.columns]
+        centre, spread = centre + shift, np.maximum(spread, np.minimum(np.abs(shift) / 2, 1))
+        moved = moved or np.abs(shift).max() > 1e-6
 
     source = _sources(parent, child)
     kept = source >= 0
     was_constant = ~kept & (spread == 0)
-    freed = _freed(middle, reach, source, parent, child) | was_constant
-    moved = not np.allclose(child.values(centre[None]), values[:1], rtol=1e-9, atol=0)
+    freed = _freed(middle, reach, source, parent, child) | was_constant | _untied(parent, child)
     disturbed = moved or freed.any() or not kept.all() or child.size != parent.size
     spread = np.maximum(spread, np.where(freed, _FREED, _DISTURBED if disturbed else _GOING_ON))
     unordered = kept & (child.categories > 0)
@@ -46,18 +52,30 @@ def around_the_best(space: Space, values: Floats) -> Belief:
     """A belief made of results alone, given best first."""
     points = space.points(values[: max(_LEAST_ELITE, 4 * space.size)])
     prior = np.full(space.size, 1.0 if len(points) < _LEAST_ELITE else 0.0)
-    return summarize(points, space.categories, prior)._replace(centre=points[0])
+    return describe(space, points, prior)._replace(centre=_with_stand_ins(space, points)[0])
+
+
+def describe(space: Space, points: Floats, prior: Floats) -> Belief:
+    """As `summarize`; points say nothing about a parameter that they lack."""
+    belief = summarize(_with_stand_ins(space, points), space.categories, prior)
+    counts = space.present(points).sum(axis=0)
+    least = np.where(counts < len(points), 1 / np.maximum(counts, 1), 0)
+    return belief._replace(spread=np.maximum(belief.spread, least))
+
+
+def _with_stand_ins(space: Space, points: Floats) -> Floats:
+    """What a point lacks is taken from the first point that has it."""
+    present = space.present(points)
+    return np.where(present, points, points[present.argmax(axis=0), np.arange(space.size)])
 
 
 def fill(values: Floats, space: Space) -> Floats:
     """Replace NaN with the values that the space starts from."""
-    start = space.values(space.start[None])[0]
-    start = np.where(np.isnan(space.given_start), start, space.given_start)
-    return np.where(np.isnan(values), start, values)
+    return np.where(np.isnan(values), space.defaults, values)
 
 
 def nearest_legal(values: Floats, space: Space) -> Floats:
-    """Carried rows, filled in and moved within the bounds and onto the steps."""
+    """Carried rows, filled in and moved within the bounds and the rules, and onto the steps."""
     return space.nearest(fill(values, space))
 
 
@@ -69,6 +87,18 @@ def _restarted(parent: Space, child: Space) -> Mask:
             old = parent.parameters[name]
             restarted[new.columns] = old.start is None or old.spec.start != new.spec.start
     return restarted
+
+
+def _untied(parent: Space, child: Space) -> Mask:
+    """The child's coordinates that a rule or an order held, which is now gone or changed."""
+    kept = [each[1:4] for sums in child.sums for each in sums.sums]
+    lifted = [each for sums in parent.sums for each in sums.sums if each[1:4] not in kept]
+    names, untied = {name for each in lifted for name in each.weights}, np.zeros(child.width, bool)
+    for name in child.parameters.keys() & parent.parameters.keys():
+        new, old = child.parameters[name], parent.parameters[name]
+        reordered = old.tie and old.spec.monotone != getattr(new.spec, "monotone", None)
+        untied[new.columns] = name in names or bool(reordered)
+    return untied[child.columns]
 
 
 def _with_new_values(parent: Space, child: Space) -> Mask:
@@ -105,7 +135,7 @@ def _freed(centre: Floats, spread: Floats, source: Integers, parent: Space, chil
 
 
 def _edge(space: Space, bound: Floats) -> Floats:
-    return space.values(np.clip(bound, -_FAR, _FAR)[None])[0, space.columns]
+    return space.box.values(np.clip(bound, -_FAR, _FAR)[None])[0, space.columns]
 
 
 def _correlation(belief: Belief, source: Integers, kept: Mask) -> Floats | None:

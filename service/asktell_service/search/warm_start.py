@@ -5,10 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from asktell_service.optimizers.elite import keep_best, summarize
+from asktell_service.optimizers.elite import keep_best
 from asktell_service.optimizers.protocol import Belief, Floats, WarmStart
 from asktell_service.optimizers.scores import Scores
 from asktell_service.optimizers.state import State, part
+from asktell_service.search.translation import describe
 from asktell_service.space import Space
 
 _ELITE_SHARE = 0.1
@@ -57,5 +58,5 @@ def learn(state: State, space: Space, optimizer: WarmStart, points: Floats, loss
         return
     prior = optimizer.belief(state).spread if bar.loss < math.inf else np.ones(space.size)
     elite = kept.points[: math.ceil(_ELITE_SHARE * kept.seen)]
-    centre, spread, correlation = summarize(elite, space.categories, prior)
+    centre, spread, correlation = describe(space, elite, prior)
     optimizer.adopt(state, Belief(centre, np.maximum(spread, _LEAST_SPREAD), correlation))

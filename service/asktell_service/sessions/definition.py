@@ -11,6 +11,7 @@ from asktell_service.optimizers import ALGORITHMS, DEFAULT
 from asktell_service.schema import WHOLE, Identifier, Model, Name, Natural, Positive
 from asktell_service.space import SpaceSpec
 from asktell_service.space.ranges import Ends
+from asktell_service.space.rule import RulesSpec
 
 LeaseSeconds = Annotated[float, Field(gt=0, le=365 * 86400)]
 Options = Annotated[
@@ -57,6 +58,7 @@ class _Fields(Controls):
         description="Results are wins, draws and losses: against each trial's `opponent`, or "
         "against the worker's own. The session is then noisy, and its target is in Elo.",
     )
+    rules: RulesSpec | None = None
     workers: Annotated[int, Field(ge=1, le=1_000_000), WHOLE] | None = Field(
         default=None, description="A hint: how many trials run at once."
     )
@@ -130,7 +132,7 @@ def check_target(objectives: dict[str, Direction] | None, target: float | None) 
 
 
 class Fork(_Fields):
-    """Fields left out are the parent's. `space` replaces the parent's whole; `options` merge."""
+    """Fields left out are the parent's. `space` and `rules` replace; `options` merge."""
 
     model_config = ConfigDict(json_schema_extra={"examples": [{"name": "boss-fight-2"}]})
 

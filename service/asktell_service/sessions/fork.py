@@ -11,7 +11,7 @@ from asktell_service.sessions.engine import Engine
 from asktell_service.sessions.front import Front
 from asktell_service.sessions.setup import Setup
 from asktell_service.sessions.snapshot import Snapshot
-from asktell_service.space.ranges import with_ranges
+from asktell_service.space.ranges import with_ranges, without_broken_starts
 from asktell_service.store import replays, trials
 
 # How many of the parent's best results are passed on, and as many of its latest.
@@ -48,6 +48,9 @@ def _definition(parent: Snapshot, changes: Fork) -> Definition:
     fields = parent.setup.fields | controls
     sent = changes.model_dump(mode="json", include=changes.model_fields_set - {"options", "ranges"})
     sent["space"] = with_ranges(changes.space or parent.setup.definition.space, changes.ranges)
+    rules = changes.rules if "rules" in sent else parent.setup.definition.rules
+    if rules and not changes.space:
+        sent["space"] = without_broken_starts(sent["space"], rules)
     # Defaults are chosen anew, as they may depend on the space.
     same_algorithm = sent.get("algorithm", fields["algorithm"]) == fields["algorithm"]
     options = (parent.setup.chosen_options if same_algorithm else {}) | changes.options

@@ -37,7 +37,7 @@ class Setup:
             given = given.model_copy(update={"direction": next(iter(given.objectives.values()))})
         if given.seed is None:
             given = given.model_copy(update={"seed": secrets.randbits(31)})
-        space = Space(given.space, limits)
+        space = Space(given.space, limits, given.rules)
         options = resolve_options(given.algorithm, given.options, space, _problem(given))
         if (options.get("population") or 0) > limits.population:
             raise Invalid(
@@ -61,7 +61,8 @@ class Setup:
             if "scale" not in goal.model_fields_set and not goal.width():
                 # Stored by the first release, whose values count such a goal as 1 wide.
                 (stored.goals or {})[name] = goal.model_copy(update={"scale": 1.0})
-        return cls._build(stored, orjson.loads(chosen_options), Space(stored.space, limits))
+        space = Space(stored.space, limits, stored.rules)
+        return cls._build(stored, orjson.loads(chosen_options), space)
 
     @classmethod
     def _build(cls, definition: Definition, chosen: dict[str, Any], space: Space) -> "Setup":

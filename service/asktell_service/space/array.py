@@ -8,7 +8,8 @@ from pydantic import ConfigDict, Field, WithJsonSchema, model_validator
 
 from asktell_service.errors import Invalid
 from asktell_service.schema import Positive
-from asktell_service.space.axes import Floats, continuous_axes
+from asktell_service.space.axes import Axes, Floats, continuous_axes
+from asktell_service.space.monotone import Direction, Monotone
 from asktell_service.space.nested import check_range, check_within, read_numbers
 from asktell_service.space.parameter import Parameter, Spec
 
@@ -29,6 +30,9 @@ class Elements(Spec):
     high: Numbers = Field(None, description="The largest values, inclusive." + _EACH)
     start: Numbers = Field(None, description="The first trial. Default: mid-range, or 0." + _EACH)
     scale: Numbers = Field(None, description="The first spread, in your units." + _EACH)
+    monotone: Direction | None = Field(
+        None, description="With one axis: it never falls, or never rises."
+    )
 
     @model_validator(mode="after")
     def _check_elements(self) -> Self:
@@ -37,6 +41,10 @@ class Elements(Spec):
         scale = self.read("scale")
         if scale is not None and scale.min() <= 0:
             raise Invalid(f"scale must be above 0, not {scale.min():g}")
+        if self.monotone and len(self.shape) > 1:
+            raise Invalid(f"monotone needs a shape of one axis, not {self.shape}")
+        if self.monotone and (start := self.read("start")) is not None:
+            Monotone(self.monotone).refuse_disorder("start", start)
         return self
 
     def _check_shape(self) -> None:
@@ -82,20 +90,39 @@ class ArraySpec(Elements):
         return Array(self)
 
 
-class Array(Parameter):
+class Numbered(Parameter):
+    """What arrays and curves share."""
+
+    tie: Monotone | None
+
+    def __init__(
+        self, spec: Elements, low: Floats, high: Floats, start: Floats | None, scale: Floats | None
+    ) -> None:
+        self.tie = spec.monotone and Monotone(spec.monotone)
+        axes: Axes = (self.tie.lay_axes if self.tie else continuous_axes)(low, high, start, scale)
+        if self.tie and start is not None:
+            start = self.tie.projected(start[None])[0]  # a fitted curve may overshoot
+        super().__init__(spec, axes, start)
+
+    def _read(self, given: Any, low: Floats, high: Floats) -> Floats:
+        shape = self.spec.shape
+        values = read_numbers(given, shape)
+        if self.tie:
+            self.tie.refuse_disorder("the value", values)
+        check_within(low, high, ("the value", values), shape)
+        return values
+
+
+class Array(Numbered):
     def __init__(self, spec: ArraySpec) -> None:
         self.shape = tuple(spec.shape)
-        start = spec.each("start")
-        super().__init__(spec, continuous_axes(*spec.bounds(), start, spec.each("scale")), start)
+        super().__init__(spec, *spec.bounds(), spec.each("start"), spec.each("scale"))
 
     def show(self, values: Floats) -> Floats:
         return values.reshape(self.shape)
 
     def parse(self, given: Any) -> Floats:
-        values = read_numbers(given, self.shape)
-        low, high = self.axes["smallest"], self.axes["largest"]
-        check_within(low, high, ("the value", values), self.shape)
-        return values
+        return self._read(given, self.axes["smallest"], self.axes["largest"])
 
     def gradient(self, values: Floats, given: Any) -> Floats:
         return read_numbers(given, self.shape)

@@ -1,49 +1,21 @@
 """`choice` and `bool` parameters: unordered values, searched by their index."""
 
 import json
-import math
 from collections.abc import Sequence
-from typing import Annotated, Any, Literal, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 from pydantic import (
-    AfterValidator,
     ConfigDict,
     Field,
-    WithJsonSchema,
     model_serializer,
     model_validator,
 )
 
 from asktell_service.errors import Invalid, quote, suggest
-from asktell_service.schema import LARGEST_INTEGER, storable
 from asktell_service.space.axes import Floats, index_axis, single
 from asktell_service.space.parameter import Parameter, Spec
-
-MOST_VALUES = 10_000
-
-
-def _check_value(value: Any) -> Any:
-    if isinstance(value, str):
-        if value != storable(value):
-            raise Invalid("must not hold a NUL or half of a surrogate pair")
-    elif isinstance(value, float):
-        if not math.isfinite(value):
-            raise Invalid("must be finite")
-    elif isinstance(value, int):
-        if abs(value) > LARGEST_INTEGER:
-            raise Invalid("is an integer past 2^53, which JSON cannot carry; send it as a string")
-    elif value is not None:
-        raise Invalid("must be a string, a number, true, false or null")
-    return value
-
-
-# Not a union of types, which would turn 1 into 1.0 or report one error for each of its members.
-Value = Annotated[
-    Any,
-    AfterValidator(_check_value),
-    WithJsonSchema({"type": ["string", "number", "boolean", "null"]}),
-]
+from asktell_service.space.value import MOST_VALUES, Value
 
 
 class ChoiceSpec(Spec):

@@ -11,9 +11,10 @@ from asktell_kernels import Clip, gaussian_filter, resample, resample_backward
 from asktell_kernels.search import gaussian_filter_backward
 from asktell_service.errors import Invalid
 from asktell_service.schema import Positive
-from asktell_service.space.array import Array, Elements
-from asktell_service.space.axes import LARGEST, Floats, continuous_axes
-from asktell_service.space.nested import check_within, read_numbers, shape_of
+from asktell_service.space.array import Array, Elements, Numbered
+from asktell_service.space.axes import LARGEST, Floats
+from asktell_service.space.monotone import Monotone
+from asktell_service.space.nested import read_numbers, shape_of
 from asktell_service.space.parameter import Parameter
 
 # Elements times `smooth`: every trial pays for this much filtering.
@@ -67,7 +68,7 @@ class CurveSpec(Elements):
         return Curve(self)
 
 
-class Curve(Parameter):
+class Curve(Numbered):
     def __init__(self, spec: CurveSpec) -> None:
         self.spec = spec
         self.shape = tuple(spec.shape)
@@ -75,30 +76,35 @@ class Curve(Parameter):
         self._varied_bounds = isinstance(spec.low, list) or isinstance(spec.high, list)
         self._low = self._field("low", spec.shape, -LARGEST)
         self._high = self._field("high", spec.shape, LARGEST)
+        if spec.monotone and self._varied_bounds:
+            ends = np.broadcast_arrays(self._low, self._high)
+            self._low, self._high = Monotone(spec.monotone).bounds(*ends)
         low, high = self._by_point("low", -math.inf), self._by_point("high", math.inf)
         start = None if spec.start is None else self._by_point("start", 0)
         if shape_of(spec.start) == spec.shape:
             start = np.clip(self._fit(self._field("start", spec.shape, 0)), low, high)
         scale = None if spec.scale is None else self._by_point("scale", 1)
-        super().__init__(spec, continuous_axes(low, high, start, scale), start)
+        super().__init__(spec, low, high, start, scale)
 
     def show(self, values: Floats) -> Floats:
         if self._varied_bounds or self.spec.smooth:
-            return np.clip(self._expand(values), self._low, self._high)
-        return self._resize(values, post=[Clip(self._low.item(), self._high.item())])
+            curve = np.clip(self._expand(values), self._low, self._high)
+        else:
+            curve = self._resize(values, post=[Clip(self._low.item(), self._high.item())])
+        return self.tie.tidied(curve) if self.tie else curve
 
     def parse(self, given: Any) -> Floats:
         """The control points whose curve is nearest to the one given."""
-        curve = read_numbers(given, self.shape)
-        check_within(self._low, self._high, ("the value", curve), self.shape)
-        return np.clip(
-            self._fit(curve.reshape(self.shape)), self.axes["smallest"], self.axes["largest"]
-        )
+        fitted = self._fit(self._read(given, self._low, self._high).reshape(self.shape))
+        if self.tie:
+            return self.tie.projected(fitted[None])[0]
+        return np.clip(fitted, self.axes["smallest"], self.axes["largest"])
 
     def gradient(self, values: Floats, given: Any) -> Floats:
         gradient = read_numbers(given, self.shape).reshape(self.shape)
         if self._varied_bounds:
-            gradient *= self.show(values) == self._expand(values)
+            curve = self._expand(values)
+            gradient *= (self._low <= curve) & (curve <= self._high)
         return self._backward(gradient)
 
     def carry(self, parent: Parameter, values: Floats) -> Floats:

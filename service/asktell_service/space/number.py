@@ -108,17 +108,31 @@ def _steps(spec: FloatSpec | IntSpec, step: float) -> Steps:
 class Number(Parameter):
     def __init__(self, spec: FloatSpec | IntSpec) -> None:
         self.is_plain = spec.type == "float"
-        self._steps = None if spec.step is None else _steps(spec, spec.step)
+        self.steps = None if spec.step is None else _steps(spec, spec.step)
         start, scale = spec.start, spec.scale
-        if self._steps is None:
+        if self.steps is None:
             low = np.array([-math.inf if spec.low is None else spec.low])
             high = np.array([math.inf if spec.high is None else spec.high])
             axes = continuous_axes(low, high, single(start), single(scale), spec.log)
         else:
-            start = None if start is None else self._steps.nearest(start)
-            axes = stepped_axis(self._steps, start, scale, spec.log)
-            self.levels = self._steps.levels
+            start = None if start is None else self.steps.nearest(start)
+            axes = stepped_axis(self.steps, start, scale, spec.log)
+            self.levels = self.steps.levels
+        self._searched = self.steps
         super().__init__(spec, axes, single(start))
+
+    def narrow(self, low: float, high: float, centre: float | None) -> None:
+        """Search only between these values on its steps, from `centre` if it has no start."""
+        spec = self.spec
+        fields = {
+            "low": low if low > (1 / LARGEST if spec.log else -math.inf) else spec.low,
+            "high": high if high < math.inf else spec.high,
+            "start": centre if spec.start is None else spec.start,
+        }
+        if fields["start"] is not None:
+            fields["start"] = min(max(fields["start"], low), high)
+        narrowed = Number(spec.model_copy(update=fields))
+        self.axes, self.levels, self._searched = narrowed.axes, narrowed.levels, narrowed.steps
 
     def show(self, values: Floats) -> float:
         return values.item() if self.is_plain else int(values.item())
@@ -128,14 +142,14 @@ class Number(Parameter):
         check_within(self.spec.low, self.spec.high, ("the value", value))
         if self.spec.log and value <= 0:
             raise Invalid(f"must be above 0 on a log scale, not {value:g}")
-        if self._steps is None:
+        if self.steps is None:
             return value
-        _check_on_step(self._steps, "the value", value)
-        return self._steps.nearest(value)
+        _check_on_step(self.steps, "the value", value)
+        return self.steps.nearest(value)
 
     def ladder(self) -> Floats:
-        assert self._steps is not None
-        return self._steps.every_value()
+        assert self._searched is not None
+        return self._searched.every_value()
 
     def gradient(self, values: Floats, given: Any) -> Floats:
         return read_numbers(given, ())

@@ -1,17 +1,35 @@
 """What every kind of parameter offers the space."""
 
 from abc import ABC, abstractmethod
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
+from pydantic import BeforeValidator, Field
 
 from asktell_service.errors import Invalid
-from asktell_service.schema import Model
+from asktell_service.schema import Identifier, Model
 from asktell_service.space.axes import Axes, Floats
+from asktell_service.space.tie import Tie
+from asktell_service.space.value import MOST_VALUES, Value
+
+
+def _listed(given: Any) -> Any:
+    return given if isinstance(given, list) else [given]
+
+
+_Values = Annotated[
+    list[Value],
+    Field(min_length=1, max_length=MOST_VALUES),
+    BeforeValidator(_listed, json_schema_input_type=list[Value] | Value),
+]
 
 
 class Spec(Model):
     """A parameter as the user defines it. Checking one takes no memory beyond what was sent."""
+
+    when: dict[Identifier, _Values] | None = Field(
+        None, description="It exists only while each named choice, bool or int has such a value."
+    )
 
     @property
     def numbers(self) -> int:
@@ -29,6 +47,7 @@ class Parameter(ABC):
     """
 
     columns: slice  # set by the space
+    tie: Tie | None = None  # among its own numbers
     is_plain = False  # a worker receives its one value as it is
     categories = 0  # how many unordered values there are
     levels = float("inf")  # how many values there are in all

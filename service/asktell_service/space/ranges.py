@@ -1,7 +1,7 @@
-"""New bounds for some parameters of a space, which leave everything else as it was."""
+"""New bounds or rules for a space, which leave everything else as it was."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from fractions import Fraction
 from typing import Any
 
@@ -11,6 +11,8 @@ from pydantic import Field
 from asktell_service.errors import Invalid, naming, quote, suggest
 from asktell_service.schema import Model, validate
 from asktell_service.space.parameter import Spec
+from asktell_service.space.rule import Rule, sums_of
+from asktell_service.space.sums import BrokenStart, tie_together
 
 
 class Ends(Model):
@@ -27,7 +29,33 @@ def with_ranges(space: Mapping[str, Spec], ranges: Mapping[str, Ends]) -> dict[s
             raise Invalid(f"ranges: there is no parameter {quote(name)}{suggest(name, space)}")
         with naming(f"ranges.{name}"):
             changed[name] = _with_ends(space[name], ends)
-    return changed
+    return {name: _within_parents(spec, changed) for name, spec in changed.items()}
+
+
+def without_broken_starts(space: Mapping[str, Spec], rules: Sequence[Rule]) -> dict[str, Spec]:
+    space, named = dict(space), {name for rule in rules for name in rule.sum}
+    while True:
+        parameters = {name: space[name].build() for name in named & space.keys()}
+        try:
+            tie_together(sums_of(rules, parameters), parameters)
+        except BrokenStart as broken:
+            space |= {name: space[name].model_copy(update={"start": None}) for name in broken.names}
+        except Invalid:  # building the session names the fault
+            return space
+        else:
+            return space
+
+
+def _within_parents(spec: Spec, space: Mapping[str, Any]) -> Spec:
+    """A condition keeps those of its values that an integer can still have, if there are any."""
+    when = dict(spec.when or {})
+    for key, values in when.items():
+        if key in space and (parent := space[key]).type == "int":
+            kept = [
+                v for v in values if type(v) not in (int, float) or parent.low <= v <= parent.high
+            ]
+            when[key] = kept or values
+    return spec.model_copy(update={"when": when}) if when else spec
 
 
 def _with_ends(spec: Spec, ends: Ends) -> Spec:

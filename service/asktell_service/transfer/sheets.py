@@ -2,7 +2,6 @@
 
 import csv
 import io
-import json
 import re
 import unicodedata
 from collections import Counter
@@ -17,6 +16,7 @@ from asktell_service.schema import validate
 from asktell_service.sessions.commands.points import Point
 from asktell_service.sessions.setup import Setup
 from asktell_service.transfer import optuna_sheet
+from asktell_service.transfer.spelling import Spelling, plain
 
 if TYPE_CHECKING:
     from asktell_service.readers.sheet import Sheet
@@ -37,13 +37,27 @@ def header(setup: Setup, metrics: list[str]) -> list[str]:
     return [*_FIRST, *params, *(f"metrics.{name}" for name in metrics), *_LAST]
 
 
-def cells(trial: Mapping[str, Any], columns: list[str]) -> Iterator[str]:
-    """One trial, given as `trial_view` shows it."""
+def spellings(setup: Setup) -> dict[str, Spelling]:
+    """By column, for the choices."""
+    by_name = {
+        name: Spelling(parameter.spec.values)
+        for name, parameter in setup.space.parameters.items()
+        if parameter.spec.type == "choice"
+    }
+    return {f"{side}.{name}": by_name[name] for side in ("params", "opponent") for name in by_name}
+
+
+def cells(
+    trial: Mapping[str, Any], columns: list[str], choices: Mapping[str, Spelling]
+) -> Iterator[str]:
+    """One trial, given as `trial_reply` shows it. An absent parameter leaves its cell empty."""
     for column in columns:
         group, dot, name = column.partition(".")
         holder, key = (trial.get(group) or {}, name) if dot else (trial, column)
         value = holder.get(key)
-        if isinstance(value, str):
+        if column in choices and key in holder:
+            yield choices[column].cell(value)
+        elif isinstance(value, str):
             yield safe_cell(value)
         elif (value is None and not (dot and key in holder)) or (key == column and value == []):
             yield ""
@@ -69,9 +83,11 @@ def read_points(
         names, rows = optuna_sheet.translate(sheet, setup.space.parameters, known)
     columns, warnings = _match_columns(names, setup, metrics)
     shown = [*sheet.header, *names[len(sheet.header) :]]
-    points, left_out = [], Counter[str]()
+    points, left_out, choices = [], Counter[str](), spellings(setup)
     for line, row in rows:
-        reader = _Row(sheet, line, {role: (shown[i], row[i]) for role, i in columns.items()})
+        reader = _Row(
+            sheet, line, {role: (shown[i], row[i]) for role, i in columns.items()}, choices
+        )
         if reader.status in _WITHOUT_RESULT:
             left_out[reader.status] += 1
         elif from_optuna and reader.status == "failed" and not reader.has_every_parameter(setup):
@@ -105,7 +121,7 @@ def _match_columns(
     unknown = []
     for index, name in enumerate(names):
         role = bare.get(name.lower()) or full.get(name.lower())
-        if role is None and len(alike := loose.get(_letters(name), ())) == 1:
+        if role is None and len(alike := loose.get(_letters(name), set())) == 1:
             [role] = alike
         if role is None and name.lower().startswith("metrics."):
             role = f"metrics.{name.partition('.')[2]}"
@@ -134,8 +150,14 @@ def _folded(text: str) -> str:
 
 
 class _Row:
-    def __init__(self, sheet: "Sheet", line: int, cells: dict[str, tuple[str, str]]) -> None:
-        self._sheet, self._line, self._cells = sheet, line, cells
+    def __init__(
+        self,
+        sheet: "Sheet",
+        line: int,
+        cells: dict[str, tuple[str, str]],
+        choices: Mapping[str, Spelling],
+    ) -> None:
+        self._sheet, self._line, self._cells, self._choices = sheet, line, cells, choices
         status = self.text("status").lower()
         self.status = "failed" if status == "fail" else status
         if self.status not in ("", *_WITH_RESULT, *_WITHOUT_RESULT):
@@ -147,6 +169,7 @@ class _Row:
         return all(
             self.text(f"params.{name}") or None in getattr(parameter.spec, "values", ())
             for name, parameter in setup.space.parameters.items()
+            if not parameter.spec.when
         )
 
     def text(self, role: str) -> str:
@@ -174,7 +197,15 @@ class _Row:
             name: self._parameter(role, parameter.spec)
             for name, parameter in setup.space.parameters.items()
             if (role := f"{side}.{name}") in self._cells
+            and not self._is_absent(role, parameter.spec)
         }
+
+    def _is_absent(self, role: str, spec: Any) -> bool:
+        """An empty cell may also be the choice "" or null, which is ignored where it is absent."""
+        if self.text(role) or not spec.when:
+            return False
+        written = self._choices[role].by_cell if role in self._choices else {}
+        return "" not in written and "null" not in written
 
     def _parameter(self, role: str, spec: Any) -> Any:
         text = self.text(role)
@@ -191,10 +222,10 @@ class _Row:
     def _choice(self, role: str, values: list[Any]) -> Any:
         """Spreadsheets change a choice's letter case, its spaces and how a number is written."""
         text = self.text(role)
-        written = [(each if isinstance(each, str) else json.dumps(each), each) for each in values]
-        matches = [each for form, each in written if form.strip() == text] or [
-            each for form, each in written if _folded(form) == _folded(text or "null")
-        ]
+        if text.strip() in (exported := self._choices[role].by_cell):
+            return exported[text.strip()]
+        written = [(plain(each), each) for each in values]
+        matches = [each for form, each in written if _folded(form) == _folded(text or "null")]
         if len(matches) > 1:
             raise self._fault(role, f"has {quote(text)}, which fits several of the choices")
         if matches:

@@ -42,11 +42,7 @@ class Distribution:
 
     @cached_property
     def eased_box(self) -> Box:
-        bounds = np.array([self.domain.low, self.domain.high])
-        eased = np.where(
-            np.isinf(bounds), bounds, self.domain.ease(np.nan_to_num(bounds, posinf=0, neginf=0))
-        )
-        low, high = self.numbers(eased)
+        low, high = self.numbers(self.domain.eased_bounds)
         return low, high
 
     @cached_property

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from pydantic import Field
 
-from asktell_service.errors import Invalid, naming
+from asktell_service.errors import Invalid, counted, naming
 from asktell_service.objectives.objective import Measurement
 from asktell_service.optimizers.protocol import Floats
 from asktell_service.records import Receipt, Vectors
@@ -60,11 +60,15 @@ class AddPoints(Command):
             scores, against = setup.objective.scores(finished), np.array(opponents)
             setup.search.learn(state, np.array(learned), scores, against if opponents else None)
             note_spread(session, finished)
-        if queued:
-            setup.search.queue.append(state, np.array(queued))
+        warnings, new = list(self.warnings), 0
+        if queued and (new := setup.search.queue.append(state, np.array(queued))) < len(queued):
+            warnings.append(
+                f"{counted(len(queued) - new, 'repeated point')} will not be asked again,"
+                " as the session is not noisy"
+            )
         settle(session)
-        counts = {"learned": len(finished), "queued": len(queued)}
-        return {"status": row.status, **counts, "warnings": self.warnings}
+        counts = {"learned": len(finished), "queued": new}
+        return {"status": row.status, **counts, "warnings": warnings}
 
     def _check_size(self, session: Session) -> None:
         limits = session.limits

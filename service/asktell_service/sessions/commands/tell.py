@@ -156,5 +156,5 @@ def _gradients(session: Session, points: Floats, results: list[Result]) -> Float
                 if not ALGORITHMS[algorithm].takes_gradients:
                     raise Invalid(f"gradient is for adam sessions, not {algorithm}")
                 given = setup.search.normalization.unfold_gradient(session.state, result.gradient)
-                gradients[row] = setup.objective.sign * setup.space.gradient(points[row], given)
+                gradients[row] = setup.space.gradient(points[row], given, setup.objective.sign)
     return gradients
