@@ -7,7 +7,7 @@ import signal
 import socket
 from concurrent.futures import ThreadPoolExecutor
 
-import locket
+import portalocker
 import pytest
 
 from testbed.postgres import Postgres
@@ -36,7 +36,7 @@ def test_a_suspended_process_that_holds_sqlite_gets_requests_refused(tmp_path):
     with Server(f"sqlite:///{tmp_path / 'asktell.db'}", QUICK) as server:
         server.wait_for("/readyz")
         session = Remote(server, algorithm="random")
-        with locket.lock_file(tmp_path / "asktell.db-lock"):
+        with portalocker.Lock(tmp_path / "asktell.db-lock"):
             check_outage(server, session, "another process has held")
             assert session.counts() == {}
         server.wait_for("/readyz")
@@ -58,7 +58,7 @@ def test_sigterm_ends_a_server_whose_write_is_stuck(tmp_path):
     patient = {"ASKTELL_DATABASE_TIMEOUT": "1000"}
     with Server(f"sqlite:///{tmp_path / 'asktell.db'}", patient) as server:
         session = Remote(server, algorithm="random")
-        with locket.lock_file(tmp_path / "asktell.db-lock"), stuck_request(server, session):
+        with portalocker.Lock(tmp_path / "asktell.db-lock"), stuck_request(server, session):
             server.process.terminate()
             assert server.process.wait(30) != -signal.SIGKILL
 

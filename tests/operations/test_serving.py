@@ -4,7 +4,7 @@ import socket
 import sqlite3
 import sys
 
-import locket
+import portalocker
 import pytest
 
 from testbed.postgres import Postgres
@@ -47,7 +47,7 @@ def test_the_api_docs_load_nothing_from_elsewhere(small):
 def test_an_overloaded_server_says_when_to_come_back(small):
     session = Remote(small)
     request = f"POST {session.path}/ask HTTP/1.1\r\nHost: localhost\r\n\r\n".encode()
-    lock = locket.lock_file(small.database_url.removeprefix("sqlite:///") + "-lock")
+    lock = portalocker.Lock(small.database_url.removeprefix("sqlite:///") + "-lock")
     with lock, contextlib.ExitStack() as stack:
         for _ in range(20):
             if (reply := session.call("GET")).status == 200:

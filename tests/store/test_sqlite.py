@@ -1,6 +1,7 @@
 """Shared commits, deadlines, and the file's size."""
 
 import contextlib
+import os
 import sqlite3
 import subprocess
 import sys
@@ -11,13 +12,14 @@ import pytest
 from sqlalchemy import text
 
 from asktell_service.errors import Conflict, Unavailable
+from asktell_service.store.file_lock import FileLock
 from asktell_service.store.migrate import open_database
 from asktell_service.store.prepared import driver
 from testbed.servers import eventually
 
 MIB = 2**20
 HOLD_LOCK = (
-    "import locket, sys; lock = locket.lock_file(sys.argv[1]); lock.acquire(); print(); input()"
+    "import portalocker as p, sys; lock = p.Lock(sys.argv[1]); lock.acquire(); print(); input()"
 )
 
 
@@ -110,3 +112,19 @@ def test_deleting_gives_the_space_back_and_never_doubles_the_file(path, made_by)
         assert size(path) < 22 * MIB
         database.shrink()
         assert size(path) < MIB
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+def test_a_forked_child_does_not_keep_its_killed_parents_lock(tmp_path):
+    parent = (
+        "import os, sys; from asktell_service.store.file_lock import FileLock\n"
+        "lock = FileLock(sys.argv[1]); lock.acquire(1)\n"
+        "if not os.fork(): print(flush=True)\n"
+        "sys.stdin.read()"
+    )
+    path, pipes = str(tmp_path / "lock"), {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen([sys.executable, "-c", parent, path], **pipes) as process:
+        process.stdout.readline()
+        assert not FileLock(path).acquire(0)
+        process.kill()
+        assert FileLock(path).acquire(30)

@@ -65,6 +65,7 @@ class Sqlite(Database):
         connection.execute("PRAGMA fullfsync=ON")  # macOS's fsync stops at the drive's cache
         connection.execute("PRAGMA foreign_keys=ON")
         connection.execute("PRAGMA secure_delete=FAST")  # or zeros for each freed page fill the log
+        connection.execute("PRAGMA wal_autocheckpoint=3000")  # pages; each costs two more syncs
         connection.execute(f"PRAGMA journal_size_limit={_KEPT_LOG_BYTES}")
 
     @staticmethod
@@ -74,6 +75,7 @@ class Sqlite(Database):
     def close(self) -> None:
         self._readers.close()
         self._writers.close()
+        self._file_lock.close()
 
     def now(self) -> float:
         return time.time()
