@@ -497,7 +497,7 @@ class Session {
   [[nodiscard]] bool tell(const Trial& trial, double value, const Json::Object& metrics = {}) {
     return report(trial, {{"value", value}, {"metrics", metrics}});
   }
-  // For a session with goals, which works the value out itself.
+  // For a session with goals or objectives, which works the value out itself.
   [[nodiscard]] bool tell_metrics(const Trial& trial, const Json::Object& metrics) {
     return report(trial, {{"metrics", metrics}});
   }
@@ -526,10 +526,26 @@ class Session {
     return error_.empty();
   }
 
-  // The parameters to ship; null before any result.
-  Json best() {
+  // The parameters to ship; null before any result. `where` picks from a front: "frame_ms<=16".
+  Json best(const std::string& where = "") {
     if (!tell_untold()) return {};
-    return call(request("GET", path_ + "/best"))["recommended"]["params"];
+    std::string query = where.empty() ? "" : "?where=";
+    for (const unsigned char letter : where)
+      query += {'%', "0123456789ABCDEF"[letter / 16], "0123456789ABCDEF"[letter % 16]};
+    return call(request("GET", path_ + "/best" + query))["recommended"]["params"];
+  }
+
+  // The trials that no other beats, each with its "params" and "metrics"; empty after an error.
+  Json::Array front() {
+    Json::Array trials;
+    if (!tell_untold()) return {};
+    for (std::string cursor = "0";;) {
+      const Json page = call(request("GET", path_ + "/front?cursor=" + cursor));
+      if (page.is_null()) return {};
+      trials.insert(trials.end(), page["items"].items().begin(), page["items"].items().end());
+      if (page["next"].is_null()) return trials;
+      cursor = page["next"].text();
+    }
   }
 
   const std::string& error() const { return error_; }

@@ -117,7 +117,7 @@ namespace AskTell
         public Task TellAsync(Trial trial, double value, Metrics metrics = null)
             => ReportAsync(trial, new Fields { ["value"] = value, ["metrics"] = metrics ?? new Metrics() });
 
-        /// <summary>For a session with goals, which works the value out itself.</summary>
+        /// <summary>For a session with goals or objectives, which works the value out itself.</summary>
         public Task TellAsync(Trial trial, Metrics metrics)
             => ReportAsync(trial, new Fields { ["metrics"] = metrics });
 
@@ -158,11 +158,30 @@ namespace AskTell
         }
 
         /// <summary>The parameters to ship, or null before any result.</summary>
-        public async Task<Json> BestAsync(CancellationToken cancel = default(CancellationToken))
+        public Task<Json> BestAsync(CancellationToken cancel = default(CancellationToken))
+            => BestAsync("", cancel);
+
+        /// <summary>Picks from the front by a condition such as "frame_ms&lt;=16".</summary>
+        public async Task<Json> BestAsync(string where, CancellationToken cancel = default(CancellationToken))
         {
             await TellUntold(cancel).ConfigureAwait(false);
-            var best = await connection.Call(path + "/best", null, cancel).ConfigureAwait(false);
+            var query = string.IsNullOrEmpty(where) ? "" : "?where=" + Uri.EscapeDataString(where);
+            var best = await connection.Call(path + "/best" + query, null, cancel).ConfigureAwait(false);
             return best.Has("recommended") ? best["recommended"]["params"] : null;
+        }
+
+        /// <summary>The trials that no other beats, each with its "params" and "metrics".</summary>
+        public async Task<List<Json>> FrontAsync(CancellationToken cancel = default(CancellationToken))
+        {
+            await TellUntold(cancel).ConfigureAwait(false);
+            var trials = new List<Json>();
+            for (var cursor = "0"; cursor != null;)
+            {
+                var page = await connection.Call(path + "/front?cursor=" + cursor, null, cancel).ConfigureAwait(false);
+                trials.AddRange(page["items"].Items);
+                cursor = page.Has("next") ? page["next"].Text : null;
+            }
+            return trials;
         }
 
         /// <summary>Ends all waiting, and hands back the trials that are still held.</summary>

@@ -68,6 +68,17 @@ static class Probe
         }
     }
 
+    static async Task Trade(Session session)
+    {
+        Trial trial;
+        while ((trial = await session.AskAsync()) != null)
+        {
+            var x = trial.Params["x"].Number;
+            await session.TellAsync(trial, new Dictionary<string, double> { ["quality"] = x, ["ms"] = 2 * x });
+        }
+        Console.WriteLine((await session.FrontAsync()).Count + " " + await session.BestAsync("ms <= 4"));
+    }
+
     static int Main(string[] arguments)
     {
         CultureInfo.DefaultThreadCurrentCulture = CultureInfo.CurrentCulture = new CultureInfo("de-DE");
@@ -76,6 +87,7 @@ static class Probe
         var scenarios = new Dictionary<string, Func<Session, Task>>
         {
             ["echo"] = Echo, ["outcomes"] = Outcomes, ["hold"] = Hold, ["work"] = Work, ["duel"] = Duel,
+            ["trade"] = Trade,
         };
         try
         {

@@ -74,6 +74,15 @@ bool duel(asktell::Session& session) {
   return session.error().empty();
 }
 
+bool trade(asktell::Session& session) {
+  while (const auto trial = session.ask()) {
+    const double x = trial->params["x"].number();
+    if (!session.tell_metrics(*trial, {{"quality", x}, {"ms", 2 * x}})) return false;
+  }
+  std::cout << session.front().size() << " " << session.best("ms <= 4").dump() << std::endl;
+  return session.error().empty();
+}
+
 int main(int, char** arguments) {
   std::locale::global(std::locale(std::locale::classic(), new GermanNumbers));
   asktell::Options options;
@@ -82,7 +91,7 @@ int main(int, char** arguments) {
   asktell::Session session(options);
   const std::map<std::string, bool (*)(asktell::Session&)> scenarios{
       {"echo", echo}, {"outcomes", outcomes}, {"hold", hold}, {"stop", stop}, {"work", work},
-      {"duel", duel}};
+      {"duel", duel}, {"trade", trade}};
   if (session.join(arguments[2]) && scenarios.at(arguments[1])(session)) return 0;
   std::cerr << session.error() << std::endl;
   return 1;

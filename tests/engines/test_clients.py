@@ -100,6 +100,17 @@ def test_every_kind_of_outcome_is_stored(probe, server, tmp_path):
     assert constrained["constraints"] == [0.5, -1]
 
 
+def test_a_front_is_listed_and_picked_from(probe, server, tmp_path):
+    name = create(server, objectives={"quality": "maximize", "ms": "minimize"}, max_trials=3)
+    told = [{"params": {"x": x}, "metrics": {"quality": x, "ms": 2 * x}} for x in range(-5, 6)]
+    server.ok("POST", f"/v1/sessions/{name}/trials", {"trials": told * 10})
+
+    done = finished([*probe, "trade", name], tmp_path, ASKTELL_URL=server.url)
+
+    count, picked = done.stdout.split(" ", 1)
+    assert (count, json.loads(picked)) == ("113", {"x": 2}), done.stderr
+
+
 @pytest.mark.parametrize("matches", ["self", "fixed"])
 def test_games_are_played_against_the_opponent(probe, server, tmp_path, matches):
     name = create(server, algorithm="auto", matches=matches, max_trials=12)

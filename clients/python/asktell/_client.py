@@ -58,7 +58,7 @@ class Client(ClusteringMethods):
         """Create a session, or join the one of that name. A name alone only joins.
 
         `fields` are those of `POST /v1/sessions`: algorithm, direction, seed, max_trials, target,
-        noisy, shared_seeds, goals, rules, workers, lease_seconds and options.
+        noisy, shared_seeds, objectives, goals, rules, workers, lease_seconds and options.
         """
         if space is not None:
             body = {"name": name, "space": space, **fields}

@@ -78,7 +78,8 @@ class Display:
         parts = [f"{session['name']}: {describe_budget(session)} trials"]
         if session["counts"]["failed"]:
             parts.append(f"{session['counts']['failed']} failed")
-        if session["best_value"] is not None and not session.get("matches"):
+        has_one_value = not session.get("matches") and len(session.get("objectives") or ()) < 2
+        if session["best_value"] is not None and has_one_value:
             # Under noise it overstates what the recommendation will reach.
             label = "luckiest trial" if session["noisy"] else "best"
             parts.append(f"{label} {session['best_value']:.6g}")

@@ -32,7 +32,7 @@ class Session:
         self._transport = transport
         self._unseeded = unseeded
         self._worker = worker
-        self._goals = tuple(definition.get("goals") or ())
+        self._goals = (*(definition.get("objectives") or ()), *(definition.get("goals") or ()))
         self._matches = bool(definition.get("matches"))
         self._exchange = Exchange(transport, definition, worker)
         self._path = self._exchange.path
@@ -164,9 +164,13 @@ class Session:
             loop.raise_if_all_failed()
         return best
 
-    def best(self) -> Best:
-        """The recommendation. Raises AskTellError while no feasible trial is complete."""
-        best = self._best()
+    def best(self, where: str | Iterable[str] | None = None) -> Best:
+        """The recommendation. Raises AskTellError while no feasible trial is complete.
+
+        With several objectives it is the most balanced trial on the front, or the best of those
+        that meet conditions such as "frame_ms<=16".
+        """
+        best = self._best([where] if isinstance(where, str) else list(where or ()))
         if best is not None:
             return best
         if complete := self.info()["counts"]["complete"]:
@@ -175,8 +179,13 @@ class Session:
             )
         raise AskTellError(f"session {self.name!r} has no successful trial yet")
 
-    def _best(self) -> Best | None:
-        reply = self._get("/best")
+    def front(self) -> list[dict[str, Any]]:
+        """The feasible trials that no other beats. If noisy, their metrics are estimated means."""
+        self._exchange.tell_kept()
+        return list(self._transport.items(f"{self._path}/front"))
+
+    def _best(self, where: list[str] | None = None) -> Best | None:
+        reply = self._get("/best", where=where or None)
         recommended = reply["recommended"]
         if recommended is None:
             return None
@@ -186,6 +195,9 @@ class Session:
             value=recommended["value"],
             interval=(interval[0], interval[1]) if interval else None,
             samples=recommended["samples"],
+            metrics=recommended.get("metrics", {}),
+            constraints=recommended.get("constraints", []),
+            objectives=self._exchange.membership.definition.get("objectives"),
             trial=reply["trial"],
             goals=reply["goals"],
             start=reply["start"],
@@ -267,9 +279,9 @@ class Session:
         self._transport.call("DELETE", self._path)
         self._exchange.leases.drop(self._exchange.leases.held())
 
-    def _get(self, ending: str) -> dict[str, Any]:
+    def _get(self, ending: str, **query: Any) -> dict[str, Any]:
         self._exchange.tell_kept()
-        return self._transport.call("GET", self._path + ending)
+        return self._transport.call("GET", self._path + ending, query=query)
 
     def _remember(self, definition: dict[str, Any]) -> dict[str, Any]:
         self._exchange.refresh(definition)

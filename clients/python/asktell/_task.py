@@ -41,7 +41,7 @@ class Task:
             return result
         missing = [goal for goal in self._goals if goal not in fields.get("metrics", ())]
         if missing:
-            fields["error"] = f"the result lacks the metric {missing[0]!r}, which has a goal"
+            fields["error"] = f"the result lacks the metric {missing[0]!r}, which the session needs"
         elif self._matches:
             if fields.get("metrics", {}).keys().isdisjoint(COUNTS):
                 fields["error"] = 'the result has no "wins", "draws" or "losses"'

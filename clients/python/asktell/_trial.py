@@ -76,6 +76,11 @@ class Best(_WithPolicies):
     interval: tuple[float, float] | None
     """Holds the true value with 95% confidence."""
     samples: int | None
+    metrics: dict[str, float] = field(default_factory=dict)
+    """Measured at these very parameters, as are the constraints; in a noisy session, means."""
+    constraints: list[float] = field(default_factory=list)
+    objectives: dict[str, str] | None = field(default=None, repr=False)
+    """The session's. `value` is the first of them."""
     trial: dict[str, Any] | None = field(repr=False)
     """The best single trial seen, as `Session.trials` lists it."""
     goals: dict[str, dict[str, Any]] | None

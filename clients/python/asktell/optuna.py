@@ -91,7 +91,7 @@ class Sampler(BaseSampler):
             state = TrialState.FAIL  # whether it is feasible is not known
             raise
         finally:
-            link.finish(trial, results.result(trial, state, values))
+            link.finish(trial, results.result(link.objectives, trial, state, values))
         if link.is_over():
             with suppress(RuntimeError):  # outside `Study.optimize` there is no loop to stop
                 study.stop()

@@ -1,6 +1,8 @@
 """Routes that create, read, change, fork and delete sessions."""
 
-from fastapi import Request, Response
+from typing import Annotated
+
+from fastapi import Query, Request, Response
 
 from asktell_service.api import paging
 from asktell_service.api.access import require_session
@@ -9,6 +11,7 @@ from asktell_service.api.route import needs, new_router, replay_of, reply
 from asktell_service.errors import Forbidden, NotFound, quote
 from asktell_service.sessions import lifecycle
 from asktell_service.sessions.best import Best, best
+from asktell_service.sessions.best_of_front import best_of_front
 from asktell_service.sessions.commands.status import Patch
 from asktell_service.sessions.definition import Definition, Fork
 from asktell_service.sessions.fork import fork
@@ -73,7 +76,15 @@ def fork_session(request: Request, name: str, changes: Fork | None = None) -> Re
 
 @router.get("/sessions/{name}/best", response_model=Best)
 @needs("read or work")
-def read_best(request: Request, name: str) -> Response:
+def read_best(
+    request: Request,
+    name: str,
+    where: Annotated[
+        list[str] | None, Query(description="With several objectives: such as `frame_ms<=16`.")
+    ] = None,
+) -> Response:
     """The best trial seen, and the parameters to ship."""
     with context(request).sessions.read(name) as session:
+        if where or session.setup.objective.count > 1:
+            return reply(best_of_front(session, where or []))
         return reply(best(session))

@@ -42,10 +42,15 @@ class Advice(BaseModel):
 
 
 def advise(session: Snapshot, sample: Sample, workers: list[Worker]) -> list[Advice]:
-    return [
+    general = [
         *_failures(session, sample.latest(_RECENT)),
         *_silent_workers(session, workers),
         *_noise(session, sample),
+    ]
+    if session.setup.objective.count > 1:  # the rest is about the trials of the best value
+        return general
+    return [
+        *general,
         *_at_bounds(sample),
         *_convergence(session, sample),
     ]
@@ -80,7 +85,7 @@ def _noise(session: Snapshot, sample: Sample) -> Iterator[Advice]:
         return
     if fits.repeats_differ(sample):
         finding = "The same parameters gave different values, so the best trial may just be lucky."
-    elif fits.scatter_is_unexplained(sample):
+    elif session.setup.objective.count == 1 and fits.scatter_is_unexplained(sample):
         finding = (
             "The values look noisy, or very rugged: near the best ones, the parameters no longer "
             "explain them, so the best trial may just be lucky."

@@ -1,14 +1,13 @@
 """The best trial seen, what to ship, and how that compares with the goals and the start."""
 
 import math
-from typing import Annotated, cast
+from typing import Annotated
 
 import numpy as np
 import orjson
 from typing_extensions import TypedDict
 
 from asktell_service.objectives.estimates import Estimate
-from asktell_service.objectives.metrics import Metrics
 from asktell_service.objectives.objective import constraint_table
 from asktell_service.optimizers.protocol import Floats
 from asktell_service.records import Trial
@@ -78,7 +77,7 @@ def recommendation(session: Snapshot) -> Recommendation | None:
     """What to ship; None until a feasible trial is complete."""
     row, setup = session.row, session.setup
     if setup.objective.count > 1:
-        found = Front(session).balanced
+        found = Front(session).pick()
         values = _values(found[1]) if found else None
         return None if values is None else Recommendation(values)
     if row.best_trial is None:
@@ -90,9 +89,8 @@ def recommendation(session: Snapshot) -> Recommendation | None:
 
 
 def best(session: Snapshot) -> Best:
+    """Of a session with one objective."""
     row, setup = session.row, session.setup
-    if setup.objective.count > 1:
-        return _best_of_front(session)
     stored = session.trials([each for each in (row.best_trial, row.start_trial) if each])
     shown = {each: trial_reply(stored[each], setup.space) for each in stored}
     chosen, start = recommendation(session), stored.get(row.start_trial or 0)
@@ -104,7 +102,7 @@ def best(session: Snapshot) -> Best:
     if chosen and recommended and setup.definition.goals:
         at_start = shown[start.id]["metrics"] if start else {}
         reports = (
-            _requirement_reports(setup, recommended["metrics"], at_start)
+            requirement_reports(setup, recommended["metrics"], at_start)
             if setup.definition.objectives
             else _goal_reports(session, chosen)
         )
@@ -136,34 +134,6 @@ def best_as_front(session: Snapshot) -> list[FrontTrial]:
     shown["metrics"], shown["constraints"] = _means(runs)
     shown["value"], shown["feasible"] = session.setup.objective.sign * chosen.loss, True
     return [FrontTrial(**shown, samples=len(runs), intervals=None)]
-
-
-def _best_of_front(session: Snapshot) -> Best:
-    """No one number says how much better the balanced trial is than the start."""
-    row, setup, front = session.row, session.setup, Front(session)
-    first = session.trials([row.start_trial])[row.start_trial] if row.start_trial else None
-    start = first and trial_reply(first, setup.space)
-    nothing = dict.fromkeys(Best.__annotations__) | {"start": start, "rounds": []}
-    reply = cast(Best, nothing)
-    if not front.balanced:
-        return reply
-    [shown] = front.shown([front.balanced[0]])
-    assert isinstance(setup.objective, Metrics)
-    reply["trial"] = trial_reply(front.balanced[1], setup.space)
-    reply["recommended"] = Recommended(
-        params=shown["params"] or {},
-        value=shown["value"],
-        interval=(shown["intervals"] or {}).get(setup.objective.names[0]),
-        samples=shown["samples"],
-        metrics=shown["metrics"],
-        constraints=shown["constraints"],
-    )
-    if setup.definition.goals:
-        at_start = start["metrics"] if start else {}
-        reply["goals"] = _requirement_reports(setup, shown["metrics"], at_start)
-    if setup.start_values:
-        reply["verdict"] = front.verdict(first)
-    return reply
 
 
 def _exact(setup: Setup, trial: Trial, start: Trial | None) -> Recommendation:
@@ -269,7 +239,7 @@ def _goal_reports(session: Snapshot, chosen: Recommendation) -> dict[str, GoalRe
     return reports
 
 
-def _requirement_reports(
+def requirement_reports(
     setup: Setup, metrics: dict[str, float], at_start: dict[str, float]
 ) -> dict[str, GoalReport]:
     """Of goals beside objectives."""

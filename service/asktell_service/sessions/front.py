@@ -1,21 +1,23 @@
 """The trials that no other beats, and the most balanced of them."""
 
-from collections.abc import Sequence
-from functools import cached_property
-from typing import Annotated
+from collections.abc import Iterator, Sequence
+from typing import Annotated, NamedTuple
 
 import numpy as np
+import orjson
 
+from asktell_service.errors import Invalid
 from asktell_service.objectives import archive
 from asktell_service.objectives.metrics import Metrics
 from asktell_service.optimizers.front import ranking
 from asktell_service.optimizers.scores import Floats, Integers
 from asktell_service.records import Trial
 from asktell_service.search.reruns import Verdict
+from asktell_service.sessions.conditions import Condition
 from asktell_service.sessions.replies import TrialReply, about, trial_reply
 from asktell_service.sessions.snapshot import Snapshot
 
-_TRIALS_AT_ONCE = 16
+_FEW, _MANY = 4, 1000  # trials read at a time
 _DOUBT = 1.645  # standard deviations
 
 
@@ -26,6 +28,11 @@ class FrontTrial(TrialReply):
     intervals: Annotated[
         dict[str, list[float]] | None, about("In a noisy session: of each objective, at 95%.")
     ]
+
+
+class Picked(NamedTuple):
+    row: int
+    trial: Trial
 
 
 class Front:
@@ -65,22 +72,25 @@ class Front:
         places = np.linspace(0, len(order) - 1, count - len(ends)).astype(np.int64)
         return [*ends.tolist(), *order[places].tolist()]
 
-    @cached_property
-    def balanced(self) -> tuple[int, Trial] | None:
-        """The row and the trial to recommend. An operator's cap may have dropped others' values."""
-        order = ranking.most_balanced_first(self.losses).tolist() if len(self.trials) else []
-        for first in range(0, len(order), _TRIALS_AT_ONCE):
-            rows = order[first : first + _TRIALS_AT_ONCE]
-            stored = self._session.trials(self.trials[rows].tolist())
-            for row in rows:
-                if stored[self.trials[row]].vectors:
-                    return row, stored[self.trials[row]]
+    def pick(self, where: Sequence[Condition] = ()) -> Picked | None:
+        """The most balanced trial that meets the conditions.
+
+        An objective that a condition keeps from getting too bad no longer counts in the balance.
+        """
+        if not len(self.trials):
+            return None
+        rows, names, signs = self._meeting(where), self._objective.names, self._objective.signs
+        bounded = {(each.metric, 1 if each.test[0] == "<" else -1) for each in where}
+        free = np.array([each not in bounded for each in zip(names, signs.tolist(), strict=True)])
+        losses = self.losses[rows][:, free] if free.any() else self.losses[rows]
+        for row, trial in self._stored(rows[ranking.most_balanced_first(losses)], _FEW):
+            if trial.vectors:  # an operator's cap may have dropped them
+                return Picked(row, trial)
         return None
 
-    def verdict(self, start: Trial | None) -> Verdict:
-        """Whether the balanced trial beats the start: in a noisy session, beyond doubt."""
-        assert self.balanced
-        (row, trial), session = self.balanced, self._session
+    def verdict(self, picked: Picked, start: Trial | None) -> Verdict:
+        """Whether a trial beats the start: in a noisy session, beyond doubt."""
+        (row, trial), session = picked, self._session
         if trial.vectors and trial.vectors.user_values == session.setup.start_values:
             return "start_kept"
         if start is None:
@@ -97,6 +107,35 @@ class Front:
     def shown(self, rows: Sequence[int]) -> list[FrontTrial]:
         stored = self._session.trials(self.trials[rows].tolist())
         return [self._reply(row, stored[self.trials[row]]) for row in rows]
+
+    def _stored(self, rows: Integers, count: int) -> Iterator[tuple[int, Trial]]:
+        count = self._session.page_size(count)
+        for first in range(0, len(rows), count):
+            ids = self.trials[rows[first : first + count]].tolist()
+            stored = self._session.trials(ids)
+            yield from zip(rows[first:][:count].tolist(), map(stored.__getitem__, ids), strict=True)
+
+    def _meeting(self, where: Sequence[Condition]) -> Integers:
+        rows = np.arange(len(self.trials))
+        if not where:
+            return rows
+        told = [self._metrics(row, trial) for row, trial in self._stored(rows, _MANY)]
+        if (meets := np.array([all(c.holds(each) for c in where) for each in told])).any():
+            return rows[meets]
+        spans = [
+            f"; {name} runs from {min(seen):.6g} to {max(seen):.6g}"
+            for name in dict.fromkeys(each.metric for each in where)
+            if (seen := [each[name] for each in told if name in each])
+        ]
+        wanted = " and ".join(map(str, where))
+        raise Invalid(f"where fits no trial on the front: none has {wanted}{''.join(spans)}")
+
+    def _metrics(self, row: int, trial: Trial) -> dict[str, float]:
+        told = orjson.loads(trial.metrics or "{}")
+        if not self._estimated:
+            return told
+        means = self._estimated.means
+        return told | self._objective.measured(means.losses[row], means.constraints[row])[0]
 
     def _reply(self, row: int, trial: Trial) -> FrontTrial:
         shown = trial_reply(trial, self._session.setup.space)

@@ -24,7 +24,7 @@ def is_optunas(header: list[str], parameters: Collection[str]) -> bool:
 
 
 def translate(
-    sheet: "Sheet", parameters: Collection[str], metrics: Collection[str]
+    sheet: "Sheet", parameters: Collection[str], metrics: Collection[str], objectives: list[str]
 ) -> tuple[list[str], Rows]:
     """The header and rows as an export has them. A column that says nothing to us has no name."""
     if "state" not in sheet.header:
@@ -32,7 +32,7 @@ def translate(
             'the sheet has Optuna\'s columns but not "state", '
             "without which a pruned trial looks like a complete one"
         )
-    header = [_column(name, parameters, metrics) for name in sheet.header]
+    header = [_column(name, parameters, metrics, objectives) for name in sheet.header]
     if sheet.header[0] != "number" and sheet.header[1:2] == ["number"]:
         header[0] = ""  # the data frame's index
     # In the order in which the sampler tells them: those of a function, then the named ones.
@@ -46,16 +46,19 @@ def translate(
     return [*header, "constraints"], rows
 
 
-def _column(name: str, parameters: Collection[str], metrics: Collection[str]) -> str:
+def _column(
+    name: str, parameters: Collection[str], metrics: Collection[str], objectives: list[str]
+) -> str:
     if _BOOKKEEPING.fullmatch(name):
         return ""
     group, _, rest = name.partition("_")
     if group == "params":
         return f"params.{rest if rest in parameters else _as_name(rest)}"
     if group == "value":  # value_NAME, where the study has named its metric
-        return "value"
-    if group == "values":
-        return f"metrics.{name if rest.isdecimal() else _as_name(rest)}"
+        return f"metrics.{objectives[0]}" if len(objectives) == 1 else "value"
+    if group == "values":  # by number, or by the names that the study has set
+        places = {str(i): each for i, each in enumerate(objectives) if name not in objectives}
+        return f"metrics.{places.get(rest, name) if rest.isdecimal() else _as_name(rest)}"
     attribute = _as_name(name.removeprefix("user_attrs_"))
     return f"metrics.{attribute}" if attribute in metrics else name
 

@@ -34,6 +34,7 @@ def header(setup: Setup, metrics: list[str]) -> list[str]:
     params = [f"params.{name}" for name in setup.space.parameters]
     if setup.definition.matches == "self":
         params += [f"opponent.{name}" for name in setup.space.parameters]
+    metrics = list(dict.fromkeys([*(setup.definition.objectives or ()), *metrics]))
     return [*_FIRST, *params, *(f"metrics.{name}" for name in metrics), *_LAST]
 
 
@@ -79,8 +80,8 @@ def read_points(
     names, rows = sheet.header, sheet.rows
     from_optuna = optuna_sheet.is_optunas(names, setup.space.parameters)
     if from_optuna:
-        known = [*metrics, *(setup.definition.goals or ())]
-        names, rows = optuna_sheet.translate(sheet, setup.space.parameters, known)
+        known, aims = [*metrics, *setup.objective.metrics], list(setup.definition.objectives or ())
+        names, rows = optuna_sheet.translate(sheet, setup.space.parameters, known, aims)
     columns, warnings = _match_columns(names, setup, metrics)
     shown = [*sheet.header, *names[len(sheet.header) :]]
     points, left_out, choices = [], Counter[str](), spellings(setup)
@@ -136,6 +137,10 @@ def _match_columns(
     if suspects or (unknown and not columns.keys() >= {*results}):
         name = (suspects or unknown)[0]
         raise Invalid(f"the header has an unknown column {quote(name)}{suggest(name, full | bare)}")
+    if any(role == "value" or role.startswith("metrics.") for role in columns):
+        for name in setup.definition.objectives or ():
+            if f"metrics.{name}" not in columns:
+                raise Invalid(f"the header has results, but no column for the objective {name}")
     return columns, [f"the column {quote(name)} was left out" for name in unknown]
 
 

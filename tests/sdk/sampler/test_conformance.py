@@ -9,7 +9,7 @@ pytestmark = pytest.mark.slow
 
 
 class TestSampler(
-    cases.BasicSamplerTestCase, cases.RelativeSamplerTestCase, cases.SingleOnlySamplerTestCase
+    cases.BasicSamplerTestCase, cases.RelativeSamplerTestCase, cases.MultiObjectiveSamplerTestCase
 ):
     @pytest.fixture
     def sampler(self, client):

@@ -12,6 +12,7 @@ from asktell._cli.config_file import write_params
 from asktell._cli.connection import DatabaseOption, UrlOption, connect
 from asktell._cli.destination import check_destination
 from asktell._cli.findings import show_findings
+from asktell._cli.measures import FRONT_ROWS, show_front, show_measures
 from asktell._cli.output import cell, note, show, table
 from asktell._cli.verdict import describe_verdict
 from asktell._client import Client
@@ -29,6 +30,10 @@ def best(
     write: Annotated[
         Path | None, typer.Option(metavar="CONFIG", help="Put them into this config file.")
     ] = None,
+    where: Annotated[
+        list[str] | None,
+        typer.Option(metavar="CONDITION", help='Pick from the front, as with "frame_ms<=16".'),
+    ] = None,
     url: UrlOption = None,
     database: DatabaseOption = None,
 ) -> None:
@@ -39,7 +44,9 @@ def best(
         check_destination(write, database=database)
     with connect(url, database) as client:
         session = client.session(_newest(client) if name is None else name)
-        found = session.best()
+        found = session.best(where)
+        shows_front = len(found.objectives or ()) > 1 and not (as_json or as_toml)
+        front = session._get("/front", thinned=True, limit=FRONT_ROWS) if shows_front else None
         insights = {} if as_json or as_toml else session.insights()
     if write:
         write_params(write, session._exchange.membership.definition["space"], found.params)
@@ -49,6 +56,8 @@ def best(
         sys.stdout.buffer.write(_toml(found.params).encode())  # TOML is UTF-8 in every locale
     else:
         report(session.name, found)
+        if front:
+            show_front(found, front["items"])
         show_findings(insights)
 
 
@@ -76,16 +85,21 @@ def report(name: str, found: Best) -> None:
         show(verdict)
     show()
     show_params(found.params, found.baseline["params"] if found.baseline else None)
+    show_measures(found)
     if found.goals:
         show()
         _show_goals(found.goals)
 
 
 def _measurement(found: Best) -> str:
+    if found.trial and len(found.objectives or ()) > 1:
+        means = "" if found.interval is None else ", at its estimated means"
+        return f"trial {found.trial['id']}, from the front{means}"
     if found.value is None:
         what = "the start" if found.verdict == "start_kept" else "the centre of the search"
         return f"{what}, which has not been evaluated itself"
-    text = f"{'score' if found._in_elo else 'value'} {cell(found.value)}"
+    [name] = found.objectives or ["score" if found._in_elo else "value"]
+    text = f"{name} {cell(found.value)}"
     if found.interval:
         low, high = map(cell, found.interval)
         text += f" (95% interval {low} to {high}, from {found.samples} runs)"

@@ -77,7 +77,7 @@ def _result_fields(definition: dict[str, Any]) -> list[str]:
     """The fields by which a result differs from an engine's JSON log."""
     if definition["matches"]:
         return list(COUNTS)
-    return list(definition["goals"] or ["value"])
+    return [*(definition["objectives"] or ()), *(definition["goals"] or ())] or ["value"]
 
 
 def _join(client: Client, file: Path, body: dict[str, Any], tuning: Tuning | None) -> Session:

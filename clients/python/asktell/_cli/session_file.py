@@ -48,8 +48,19 @@ def read_session_file(path: Path) -> dict[str, Any]:
     for section in ("space", "goals"):
         if isinstance(body.get(section), dict):
             body[section] = dict(_by_dotted_name(path, section, body[section]))
+    if isinstance(body.get("objectives"), dict):
+        body["objectives"] = dict(_flattened(body["objectives"]))
     body.setdefault("name", name_after(path))
     return body
+
+
+def _flattened(table: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """TOML reads a dotted name as a table in a table."""
+    for name, value in table.items():
+        if isinstance(value, dict) and value:
+            yield from _flattened(value, f"{prefix}{name}.")
+        else:
+            yield prefix + name, value
 
 
 def name_after(path: Path) -> str:

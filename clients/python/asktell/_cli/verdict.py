@@ -12,6 +12,10 @@ def describe_verdict(found: Best) -> str | None:
         return "The start is kept: nothing has been shown to be better."
     if baseline.get("feasible") is False:
         return "Better than the start, which fails or breaks a constraint."
+    if len(found.objectives or ()) > 1:
+        if found.verdict == "better":
+            return "Better than the start, and in no objective worse."
+        return "Not shown to be as good as the start in every objective."
     value = None if found._in_elo else baseline.get("value")
     start = "the start" if value is None else f"the start ({cell(value)})"
     if found.gain is None:

@@ -45,6 +45,7 @@ class Link:
         self.session: Session | None = None
         self._client = client
         self._fields = {**fields, **results.wanted(study)}
+        self.objectives = tuple(self._fields.get("objectives", ()))
         name = re.sub(r"[^\w.-]+", "-", study.study_name, flags=re.ASCII).strip("-._")
         self._name = name[:_LONGEST_NAME] or "study"
         self._length = 0  # of the chain, as far as it is known here
@@ -64,7 +65,10 @@ class Link:
             history = study.get_trials(deepcopy=False, states=_FINISHED)
             if space := self._script.of_history(history):
                 self._extend(space)
-                self._add((each, results.result(each, each.state, each.values)) for each in history)
+                self._add(
+                    (each, results.result(self.objectives, each, each.state, each.values))
+                    for each in history
+                )
 
     def sample(self, trial: FrozenTrial, name: str, distribution: Distribution) -> Any:
         """Raises KeyError where the session has no value to give."""

@@ -1,11 +1,13 @@
 """What a study wants and what its trials came to, as a session's fields and results."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from optuna import Study
 from optuna.trial import FrozenTrial, TrialState
+
+from asktell._optuna.space import ScriptSpace
 
 # Optuna takes an infinite constraint, and a session only finite ones.
 _LARGEST_CONSTRAINT = 1e100
@@ -13,12 +15,18 @@ _LARGEST_CONSTRAINT = 1e100
 
 def wanted(study: Study) -> dict[str, Any]:
     """The fields of the session that say what is better."""
-    if len(study.directions) > 1:
-        raise ValueError("asktell's Sampler takes a study with one objective")
-    return {"direction": study.direction.name.lower()}
+    directions = [each.name.lower() for each in study.directions]
+    if len(directions) == 1:
+        return {"direction": directions[0]}
+    names = list(map(ScriptSpace().key, study.metric_names or ()))  # as in its data frame
+    if len(set(names)) != len(directions):
+        names = [f"values_{i}" for i in range(len(directions))]
+    return {"objectives": dict(zip(names, directions, strict=True))}
 
 
-def result(trial: FrozenTrial, state: TrialState, values: Sequence[float] | None) -> dict[str, Any]:
+def result(
+    objectives: Iterable[str], trial: FrozenTrial, state: TrialState, values: Sequence[float] | None
+) -> dict[str, Any]:
     """The fields of a tell. A pruned trial's value is only an intermediate one, and is not told."""
     if state == TrialState.PRUNED:
         step = "" if trial.last_step is None else f" at step {trial.last_step}"
@@ -27,7 +35,12 @@ def result(trial: FrozenTrial, state: TrialState, values: Sequence[float] | None
         return {"error": "failed in Optuna"}
     if not all(map(math.isfinite, values)):
         return {"error": "the objective's value is infinite"}
-    return {"value": values[0], "constraints": _constraints(trial) or None}
+    told = (
+        {"metrics": dict(zip(objectives, values, strict=True))}
+        if objectives
+        else {"value": values[0]}
+    )
+    return {**told, "constraints": _constraints(trial) or None}
 
 
 def _constraints(trial: FrozenTrial) -> list[float]:

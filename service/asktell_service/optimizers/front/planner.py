@@ -17,7 +17,7 @@ _WEIGHTS = np.exp(-np.square(_NODES) / 2) * np.gradient(_NODES)
 _WEIGHTS /= _WEIGHTS.sum()
 _MOST_BOXES = 1000
 _MARGIN = 0.15  # of the front's extent: how far past its worst the reference point lies
-_LEAST_MARGIN = 0.1  # of the gap from the best to the median result
+_FAR_SHARE = 0.5
 _CHILDREN, _SCATTERED, _ROUNDS, _LEADERS, _FOLLOWERS = 200, 100, 6, 8, 64
 _LIKELY = np.log(0.5)
 
@@ -44,13 +44,12 @@ class Planner:
         self._parents, self._scaled = x[best], ranking.shares(table.losses[best])
 
         self._ideal, worst = table.losses[front].min(axis=0), table.losses[front].max(axis=0)
-        margin = np.maximum(
-            _MARGIN * (worst - self._ideal),
-            _LEAST_MARGIN * (np.median(losses, axis=0) - self._ideal),
-        )
-        self._extent = worst - self._ideal + margin
-        self._extent = np.where(self._extent > 0, self._extent, np.ptp(losses, axis=0))
-        self._extent[self._extent == 0] = 1.0
+        # The reference point lies just past the front, where it favours filling that in, or
+        # anywhere up to the worst results, where it favours making it longer.
+        far = np.where(np.ptp(losses, axis=0) > 0, losses.max(axis=0) - self._ideal, 1.0)
+        near = np.where(worst > self._ideal, worst - self._ideal, far / 10)
+        reach = max(0.0, 1 - rng.random() / _FAR_SHARE)
+        self._extent = (1 + _MARGIN) * near ** (1 - reach) * far**reach
         # A lowest value that several places share is probably the lowest there is.
         distinct = table.losses[np.unique(table.firsts())]
         floored = (distinct == losses.min(axis=0)).sum(axis=0) > 1

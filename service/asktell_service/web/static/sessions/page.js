@@ -11,6 +11,7 @@ import { eachParameterPanel } from "./panels/each-parameter.js";
 import { eloPanel } from "./panels/elo.js";
 import { figuresPanel } from "./panels/figures.js";
 import { findingsPanel } from "./panels/findings.js";
+import { frontPanel } from "./panels/front.js";
 import { headingPanel } from "./panels/heading.js";
 import { importancePanel } from "./panels/importance.js";
 import { parallelPanel } from "./panels/parallel.js";
@@ -25,6 +26,7 @@ const ROWS = [
   [headingPanel],
   [figuresPanel],
   [advicePanel],
+  [frontPanel],
   [recommendationPanel, progressPanel, eloPanel],
   [findingsPanel],
   [shapesPanel],

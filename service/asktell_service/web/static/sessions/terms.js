@@ -3,7 +3,11 @@ import { h } from "../dom.js";
 import { beside, count, exact, parameter } from "../format.js";
 import { bar, longName } from "../widgets.js";
 
-export const valueName = (session) => (session.goals ? "Distance from the goals" : session.matches ? "Score" : "Value");
+export const hasFront = ({ objectives }) => Object.keys(objectives ?? {}).length > 1;
+export const aim = (direction) => (direction === "maximize" ? "higher is better" : "lower is better");
+/** With objectives, a trial's value is the first of them. */
+export const valueName = ({ objectives, goals, matches }) =>
+  objectives ? Object.keys(objectives)[0] : goals ? "Distance from the goals" : matches ? "Score" : "Value";
 export const bestValue = (session) => beside(session.matches ? null : session.best_value, [session.target]);
 export const budgetUsed = ({ counts: { pending, expired, ...results }, imported }) =>
   Object.values(results).reduce((sum, each) => sum + each, -imported);

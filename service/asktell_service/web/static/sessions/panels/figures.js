@@ -2,7 +2,7 @@
 import { h, show } from "../../dom.js";
 import { count, exact, number, plural } from "../../format.js";
 import { figure } from "../../widgets.js";
-import { bestValue, budget, fleet } from "../terms.js";
+import { bestValue, budget, fleet, valueName } from "../terms.js";
 
 export function figuresPanel() {
   const element = h("section.card.figures", { "aria-label": "Figures" });
@@ -11,7 +11,8 @@ export function figuresPanel() {
     live: true,
     update({ session, insights, best: { gain } }) {
       const { counts, imported, target, goals, noisy } = session;
-      const best = goals ? "Closest to the goals" : noisy ? "Luckiest value" : "Best value";
+      const what = session.objectives ? valueName(session) : "value";
+      const best = goals && !session.objectives ? "Closest to the goals" : `${noisy ? "Luckiest" : "Best"} ${what}`;
       show(
         element,
         figure("Trials", budget(session), imported > 0 && `and ${count(imported)} imported`),

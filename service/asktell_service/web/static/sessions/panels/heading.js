@@ -24,8 +24,9 @@ export function headingPanel({ refresh }) {
   };
 }
 
-function description({ goals, direction, algorithm, noisy, matches, finish_reason, phase }) {
-  const aim = goals ? "Aiming for goals" : direction === "maximize" ? "Higher is better" : "Lower is better";
+function description({ objectives, goals, direction, algorithm, noisy, matches, finish_reason, phase }) {
+  const aims = Object.entries(objectives ?? {}).map(([name, way], i) => `${i ? way : `M${way.slice(1)}`} ${name}`);
+  const aim = objectives ? aims.join(", ") : goals ? "Aiming for goals" : direction === "maximize" ? "Higher is better" : "Lower is better";
   const state = finish_reason ? (FINISH_REASONS[finish_reason] ?? finish_reason) : phase && `now: ${phase}`;
   return [...(matches ? [OPPONENTS[matches]] : [aim, noisy && "noisy"]), `algorithm ${algorithm}`, state].filter(Boolean).join(" · ");
 }

@@ -1,7 +1,7 @@
 // The best and the typical value over trials.
 import { h } from "../../dom.js";
 import { plural } from "../../format.js";
-import { chart, draw, wantsLogScale } from "../../plot.js";
+import { chart, draw, plain, wantsLogScale } from "../../plot.js";
 import { card, checkbox, empty } from "../../widgets.js";
 import { valueName } from "../terms.js";
 
@@ -28,7 +28,7 @@ export function progressPanel() {
     async update({ session, progress }) {
       element.hidden = Boolean(session.matches); // a score says little while the opponent changes
       if (element.hidden) return;
-      [points, title] = [progress.points, valueName(session)];
+      [points, title] = [progress.points, plain(valueName(session))];
       restarts.hidden = !session.restarts;
       restarts.textContent = aboutRestarts(session);
       const values = points.flatMap((point) => [point.best, point.median]).filter((value) => value !== null);

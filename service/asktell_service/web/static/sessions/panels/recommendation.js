@@ -3,7 +3,7 @@ import { getVerbatim } from "../../api.js";
 import { h, saveFile, show } from "../../dom.js";
 import { beside, digitsOfInterval, digitsToTellApart, exact, interval, number, plural, range } from "../../format.js";
 import { badge, button, card, empty, figure, longName, table } from "../../widgets.js";
-import { setting, valueName } from "../terms.js";
+import { hasFront, setting, valueName } from "../terms.js";
 
 export function recommendationPanel({ path }) {
   const body = h("div.stack.wrapping");
@@ -28,7 +28,8 @@ function whyNone({ counts }) {
   return counts.failed ? "Every trial has failed so far." : "It appears with the first result.";
 }
 
-function value(session, { recommended, trial, baseline, verdict }) {
+function value(session, { recommended, trial, baseline, verdict, start }) {
+  if (hasFront(session)) return Object.keys(session.objectives).map((name) => figure(longName(name), number(recommended.metrics[name]), start && `was ${number(start.metrics[name])}`));
   const label = valueName(session);
   const digits = digitsToTellApart([recommended.value, baseline?.value], recommended.interval ? digitsOfInterval(recommended.interval) : 4);
   const text = beside(recommended.value, [session.target], digits);
@@ -38,11 +39,12 @@ function value(session, { recommended, trial, baseline, verdict }) {
   return figure(label, text, sure, `from ${plural(recommended.samples, "run")}`);
 }
 
-function gain({ matches }, { verdict, gain, gain_interval: ends, baseline, recommended }) {
+function gain({ matches, objectives }, { verdict, gain, gain_interval: ends, baseline, recommended }) {
   if (!verdict) return null;
   const against = (...words) => figure("Against your start", ...words);
   if (verdict === "start_kept") return against("Start kept", "Nothing has been shown to be better.");
   if (baseline?.feasible === false) return against("Better", "Your start fails or breaks a constraint.");
+  if (hasFront({ objectives })) return verdict === "better" ? against("Better", "And in no objective worse.") : against("A trade-off", "Not shown to be as good in every objective.");
   if (gain === null) return against(verdict === "better" ? "Better" : "Not compared yet");
   const amount = `${number(gain, 3)}${matches ? " Elo" : ""}`;
   const scored = !matches && `your start scored ${number(baseline.value, digitsToTellApart([recommended.value, baseline.value]))}`;
