@@ -7,16 +7,30 @@ that makes it visible takes it off that list; whatever expires there is swept aw
 import contextlib
 from typing import Self
 
-from sqlalchemy import Connection, delete, func, insert, select, update
+from sqlalchemy import Connection, bindparam, column, delete, func, insert, select, update
 
 from asktell_service.errors import NotFound, Unavailable
 from asktell_service.store.clustering.tables import chunks, loose_chunks
 from asktell_service.store.database import Database
+from asktell_service.store.prepared import Prepared, Values, driver, placeholders
 
 ABANDONED_SECONDS = 600
 _DISCARDED = 0.0  # an expiry that no writer renews
 _SWEPT_AT_ONCE = 4
 _DELETED = "the rows were deleted while they were being read"
+
+_HOLDING = Prepared(
+    select(func.max(chunks.c.first_row)).where(
+        chunks.c.owner == bindparam("owner"),
+        chunks.c.first_row <= bindparam("row"),
+        ~select(loose_chunks).filter_by(owner=bindparam("owner")).exists(),
+    )
+)
+_ROWID = Prepared(
+    select(column("rowid"))
+    .select_from(chunks)
+    .filter_by(**placeholders(chunks, "owner", "first_row"))
+)
 
 
 class Writer:
@@ -100,13 +114,17 @@ def starts_after(database: Database, owner: str, row: int) -> list[int]:
 
 def holding(database: Database, owner: str, row: int) -> tuple[int, bytes]:
     """The first row and the content of the last chunk that starts at or before `row`."""
-    start = select(func.max(chunks.c.first_row)).where(
-        chunks.c.owner == owner, chunks.c.first_row <= row
-    )
-    query = select(chunks.c.first_row, chunks.c.content).filter_by(owner=owner)
     with database.read() as connection:
-        loose = connection.scalar(select(loose_chunks.c.owner).filter_by(owner=owner))
-        found = connection.execute(query.filter_by(first_row=connection.scalar(start))).first()
-    if loose or found is None:
-        raise NotFound(_DELETED)
-    return found.first_row, found.content
+        ((first_row,),) = _HOLDING.rows(connection, {"owner": owner, "row": row})
+        if first_row is None:
+            raise NotFound(_DELETED)
+        return first_row, _content(connection, {"owner": owner, "first_row": first_row})
+
+
+def _content(connection: Connection, key: Values) -> bytes:
+    if connection.dialect.name != "sqlite":
+        return connection.execute(select(chunks.c.content).filter_by(**key)).scalar_one()
+    # A query would copy the content once more, and hold the GIL meanwhile.
+    ((rowid,),) = _ROWID.rows(connection, key)
+    with driver(connection).blobopen(chunks.name, "content", rowid, readonly=True) as blob:
+        return blob.read()
