@@ -20,7 +20,7 @@ _UPLOAD_BYTES_A_SECOND = 1e10
 def gpu_pays(rows: int, columns: int, k: int, runs: int = 1, itemsize: int = 4) -> bool:
     """Estimate `runs` runs on each device. CUDA is not even loaded for work too small to gain."""
     seeding_passes = 2 * k
-    passes = runs * (seeding_passes + _ITERATIONS)
+    passes = runs * (k + _ITERATIONS)  # the GPU seeds with one pass a centre
     row_ns = seeding_passes * (4 + columns) + _ITERATIONS * (10 + columns + columns * k / 200)
     one_thread = 1e-9 * row_ns * rows * runs
     on_cpu = one_thread / thread_count() ** 0.75  # threads share the memory's bandwidth

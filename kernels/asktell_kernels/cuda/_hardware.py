@@ -13,7 +13,9 @@ from asktell_kernels._threads import run_spans
 from asktell_kernels.cuda._build import RESIDENT, load_kernel
 from asktell_kernels.cuda._intrinsics import (
     BLOCK,
+    QUAD,
     WARP,
+    add_products,
     advance,
     atomic_add,
     atomic_max,
@@ -22,16 +24,19 @@ from asktell_kernels.cuda._intrinsics import (
     exchange,
     load,
     load4,
+    pack_halves,
     prefetch,
     shared_array,
     shuffle,
     store,
     store4,
+    to_half,
 )
 
 __all__ = [
-    "BLOCK", "WARP", "advance", "atomic_add", "atomic_max", "atomic_min", "cuda", "device_function",
-    "exchange", "load", "load4", "prefetch", "shared_array", "shuffle", "store", "store4",
+    "BLOCK", "QUAD", "WARP", "add_products", "advance", "atomic_add", "atomic_max", "atomic_min",
+    "cuda", "device_function", "exchange", "load", "load4", "pack_halves", "prefetch",
+    "shared_array", "shuffle", "store", "store4", "to_half",
 ]  # fmt: skip
 
 _STAGE_BYTES = 1 << 22
@@ -94,6 +99,35 @@ def _upload_staged(source: np.ndarray, target: Any) -> None:
 
 def download(array: Any) -> np.ndarray:
     return array.get()
+
+
+def pin(array: np.ndarray) -> Callable[[], None]:
+    runtime = cupy.cuda.runtime
+    try:
+        runtime.hostRegister(array.ctypes.data, array.nbytes, 0)
+    except runtime.CUDARuntimeError:  # locked by its owner, or a read-only file: copies still work
+        return lambda: None
+    return lambda: runtime.hostUnregister(array.ctypes.data)
+
+
+class Channel:
+    def __init__(self) -> None:
+        self._stream = cupy.cuda.Stream(non_blocking=True)
+
+    def send(self, source: np.ndarray, target: Any) -> None:
+        target.data.copy_from_host_async(source.ctypes.data, source.nbytes, self._stream)
+
+    def fetch(self, source: Any, target: np.ndarray) -> None:
+        source.data.copy_to_host_async(target.ctypes.data, target.nbytes, self._stream)
+
+    def before_kernels(self) -> None:
+        cupy.cuda.get_current_stream().wait_event(self._stream.record())
+
+    def after_kernels(self) -> None:
+        self._stream.wait_event(cupy.cuda.get_current_stream().record())
+
+    def finish(self) -> None:
+        self._stream.synchronize()
 
 
 @functools.cache

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import cupy
 from llvmlite import ir
 from numba import cuda
 from numba.cuda import cgutils, types
@@ -10,6 +11,7 @@ from numba.cuda.np.numpy_support import carray
 
 BLOCK = 256
 WARP = 32
+QUAD = 4
 
 _SHARED_SPACE = 3
 _WHOLE_WARP = 0xFFFFFFFF
@@ -62,6 +64,49 @@ def _convert(builder: Any, value: Any, to: Any, formats: str, registers: str) ->
     """One `cvt` instruction. Numba's own float16 casts would compile and link a C++ header."""
     function = ir.FunctionType(to, [value.type])
     return builder.asm(function, f"cvt.{formats} $0, $1;", registers, [value], side_effect=False)
+
+
+@intrinsic
+def to_half(typing: Any, value: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        half = _convert(builder, arguments[0], ir.IntType(16), "rn.f16.f32", "=h,f")
+        return _convert(builder, half, ir.FloatType(), "f32.f16", "=f,h")
+
+    return types.float32(types.float32), generate
+
+
+@intrinsic
+def pack_halves(typing: Any, first: Any, second: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        halves = [_convert(builder, x, ir.IntType(16), "rn.f16.f32", "=h,f") for x in arguments]
+        function = ir.FunctionType(ir.IntType(32), [half.type for half in halves])
+        return builder.asm(function, "mov.b32 $0, {$1, $2};", "=r,h,h", halves, side_effect=False)
+
+    return types.uint32(types.float32, types.float32), generate
+
+
+@intrinsic
+def add_products(typing: Any, sums: Any, left: Any, right: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        totals, a, b = (cgutils.unpack_tuple(builder, each) for each in arguments)
+        if int(cupy.cuda.Device().compute_capability) >= 80:
+            totals = _mma(builder, "k16", "{$8, $9, $10, $11}, {$12, $13}", totals, [*a, *b])
+        else:  # 7.5 takes only 8 columns at once
+            totals = _mma(builder, "k8", "{$8, $9}, {$10}", totals, [*a[:2], b[0]])
+            totals = _mma(builder, "k8", "{$8, $9}, {$10}", totals, [*a[2:], b[1]])
+        return context.make_tuple(builder, signature.return_type, totals)
+
+    four = types.UniTuple(types.float32, 4)
+    return four(four, types.UniTuple(types.uint32, 4), types.UniTuple(types.uint32, 2)), generate
+
+
+def _mma(builder: Any, depth: str, operands: str, sums: Any, words: Any) -> list[Any]:
+    code = f"mma.sync.aligned.m16n8{depth}.row.col.f32.f16.f16.f32"
+    code += " {$0, $1, $2, $3}, " + operands + ", {$4, $5, $6, $7};"
+    values, registers = [*sums, *words], "=f,=f,=f,=f,f,f,f,f" + ",r" * len(words)
+    function = ir.FunctionType(ir.LiteralStructType([ir.FloatType()] * 4), [v.type for v in values])
+    found = builder.asm(function, code, registers, values, side_effect=True)
+    return [builder.extract_value(found, i) for i in range(4)]
 
 
 @intrinsic

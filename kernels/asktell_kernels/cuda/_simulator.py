@@ -3,6 +3,7 @@
 import operator
 import sys
 import threading
+import warnings
 from collections.abc import Callable
 from typing import Any
 
@@ -13,6 +14,7 @@ from numba.cuda.simulator.kernel import _get_kernel_context
 # A simulated thread is a real one, so blocks are small; tiny inputs then span several of them.
 BLOCK = 4
 WARP = 2
+QUAD = 1  # neighbouring threads that share a row in `add_products`; a warp has 2 QUAD of these
 
 _lock = threading.Lock()
 _shared: dict[tuple[Any, ...], np.ndarray] = {}
@@ -55,7 +57,9 @@ def launch(kernel: Callable[..., None], blocks: int, *arguments: Any) -> None:
     The other arguments are ints, and tuples of ints or of arrays.
     """
     if blocks:
-        jit(kernel)[blocks, BLOCK](*_pointers(arguments))
+        # A GPU overflows in silence.
+        with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
+            jit(kernel)[blocks, BLOCK](*_pointers(arguments))
 
 
 def _pointers(argument: Any) -> Any:
@@ -77,6 +81,35 @@ def upload(array: np.ndarray) -> Any:
 def download(array: Any) -> np.ndarray:
     """Copy a GPU array to the host."""
     return np.array(array)
+
+
+def pin(array: np.ndarray) -> Callable[[], None]:
+    """Lock a host array's pages, so that a `Channel` copies it at the speed of the bus.
+
+    Returns the function that unlocks them.
+    """
+    return lambda: None
+
+
+class Channel:
+    """A queue of copies between C-contiguous arrays, which runs beside the queue of kernels."""
+
+    def send(self, source: np.ndarray, target: Any) -> None:
+        """Queue a copy to the GPU."""
+        target[...] = source
+
+    def fetch(self, source: Any, target: np.ndarray) -> None:
+        """Queue a copy to the host."""
+        target[...] = source
+
+    def before_kernels(self) -> None:
+        """Make the kernels launched from now on wait for the copies queued so far."""
+
+    def after_kernels(self) -> None:
+        """Make the copies queued from now on wait for the kernels launched so far."""
+
+    def finish(self) -> None:
+        """Wait for the copies."""
 
 
 def resident_blocks() -> int:
@@ -121,7 +154,7 @@ def store(pointer: Any, index: int, value: Any) -> None:
 
 
 def load4(pointer: Any, index: int) -> tuple[Any, ...]:
-    """Four values of a shared array in one access; `index` is a multiple of four."""
+    """Four values of an aligned array in one access; `index` is a multiple of four."""
     return tuple(pointer[index + i] for i in range(4))
 
 
@@ -148,6 +181,31 @@ def shuffle(value: Any, distance: int) -> Any:
     """`exchange` within a warp, which takes no shared memory."""
     assert distance < WARP
     return exchange(value, distance)
+
+
+def to_half(value: Any) -> Any:
+    """A float32, rounded to the nearest float16."""
+    return np.float32(np.float16(value))
+
+
+def pack_halves(first: Any, second: Any) -> Any:
+    """Two float32 values as float16, in one uint32."""
+    return np.array([to_half(first), to_half(second)], np.float16).view(np.uint32)[0]
+
+
+def add_products(sums: Any, left: Any, right: Any) -> tuple[Any, ...]:
+    """A warp's matrix product on the tensor cores. The whole block must call it.
+
+    There are three matrices of 2 QUAD rows and 4 QUAD columns: upper, lower and right. Thread
+    QUAD i + j of the warp gives the j-th four values of each one's row i, as two results of
+    `pack_halves`; in `left`, upper and lower take turns. To its four `sums` are added the dot
+    products of the upper row i, then of the lower, with the right rows 2 j and 2 j + 1.
+    """
+    other = exchange(right, 1)
+    rights = (other, right) if cuda.threadIdx.x % WARP else (right, other)
+    words = np.array([(left[::2], left[1::2]), rights], np.uint32)
+    a, b = words.view(np.float16).astype(np.float32)
+    return tuple(np.array(sums, np.float32) + (a @ b.T).ravel())
 
 
 def _atomic(combine: Callable[[Any, Any], Any]) -> Callable[[Any, int, Any], None]:

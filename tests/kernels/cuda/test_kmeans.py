@@ -6,7 +6,7 @@ from asktell_kernels._device import is_on_gpu
 from asktell_kernels._gpu_choice import gpu_pays
 from asktell_kernels._kmeans.api import open_rows
 from asktell_kernels._threads import use_threads
-from asktell_kernels.cuda._kmeans import rows, step
+from asktell_kernels.cuda._kmeans import chunks, step
 from tests.support.arrays import noise
 from tests.support.gpu import SIMULATED, sized, to_gpu, to_host
 
@@ -60,20 +60,58 @@ def test_one_assignment_gives_the_cpus_labels_and_totals(shape, k, dtype, method
     np.testing.assert_allclose(gpu.utilities(centers), cpu.utilities(centers), rtol=1e-4, atol=1e-5)
 
 
-@pytest.mark.parametrize("dtype", [np.float32, np.float64])
-def test_screening_by_products_changes_no_label_however_close_the_call(dtype, monkeypatch):
-    monkeypatch.setattr(step, "_SCREENED_SIZE", 0)
-    monkeypatch.setattr(step, "_SCREENED_WORK", 0)
-    monkeypatch.setattr(step, "sums_fit_shared", lambda *_: dtype == np.float32)
-    x = blobs(dtype)
-    centers = x[:K].copy()
-    between = len(x[::4])  # rows within rounding of halfway between two centres
-    x[::4] = (centers[0] + centers[1]) / 2 + 500 * np.finfo(dtype).eps * noise((between, WIDTH))
+def assert_same_assignment(x, centers):
     gpu, cpu = open_rows(x, "cuda"), open_rows(x)
     found, expected = gpu.assign(centers, "centers"), cpu.assign(centers, "centers")
     np.testing.assert_array_equal(gpu.labels(), cpu.labels())
     np.testing.assert_equal(found[:2], expected[:2])
-    np.testing.assert_allclose(found.sums, expected.sums, rtol=1e-9, atol=1e-6)
+    np.testing.assert_allclose(found.sums, expected.sums, rtol=1e-9, atol=1e-9 * np.abs(x).max())
+
+
+@pytest.fixture
+def rechecked(monkeypatch):
+    """Screens every step, and lists how many rows each launch of the exact kernel gets."""
+    counts, exact = [], step.Step._launch
+
+    def counting(self, x, labels):
+        counts.append(len(x))
+        exact(self, x, labels)
+
+    monkeypatch.setattr(step, "screen_pays", lambda *_: True)
+    monkeypatch.setattr(step.Step, "_launch", counting)
+    return counts
+
+
+@pytest.mark.parametrize(
+    ("dtype", "scale", "width", "k"),
+    sized(
+        [("f4", 1e-9, 9, 3), ("f8", 1e100, 2, 17)],
+        [
+            ("f4", 1, 13, 20),
+            ("f4", 1e-9, 128, 300),
+            ("f4", 1e9, 1001, 257),
+            ("f8", 1e100, 64, 128),
+            ("f8", 1e-100, 1, 3),
+        ],
+    ),
+)
+def test_tensor_cores_change_no_label_however_close_the_call(dtype, scale, width, k, rechecked):
+    count = sized(11, 100_001)
+    centers = 2 * noise((k, width), "f8", seed=1)
+    x = centers[np.arange(count) % k] + noise((count, width), "f8")
+    near = x[::4]  # from within rounding of halfway between two centres, to well off it
+    steps = np.geomspace(1e-12, 1e-2, len(near))[:, None] * noise(near.shape, "f8", seed=2)
+    near[:] = (centers[0] + centers[-1]) / 2 + steps
+    x[1] *= 1000  # past float16's range
+    assert_same_assignment(*((scale * (each + 3)).astype(dtype) for each in (x, centers)))
+    assert 0 < sum(rechecked) < 0.4 * count
+
+
+@pytest.mark.parametrize("apart", sized([0], [0, 1e-30, 1e-21]))
+def test_tensor_cores_decide_nothing_where_distances_underflow(apart, rechecked):
+    x = apart * noise((sized(2, ROWS), WIDTH))
+    assert_same_assignment(np.vstack([x, np.ones_like(x[:1])]), x[:K])
+    assert sum(rechecked) == len(x) + 1
 
 
 @pytest.mark.parametrize(
@@ -91,13 +129,20 @@ def test_a_whole_run_matches_the_cpu_and_leaves_its_labels_on_the_gpu(dtype, opt
     assert_same(found, kmeans(x, K, seed=3, **options))
 
 
-def test_rows_that_do_not_fit_go_through_in_chunks(monkeypatch):
-    x, options = blobs(), {"max_iterations": sized(1, 20), "tolerance": 0}
-    monkeypatch.setattr(rows, "free_bytes", lambda: sized(7 * x.nbytes, x.nbytes))
-    monkeypatch.setattr(rows, "_CHUNKS_THAT_FIT", sized(1, 8))
-    monkeypatch.setattr(rows, "_CHUNKS_KEPT", sized(1, 5))
-    opened = open_rows(x, "cuda")
-    assert {is_on_gpu(chunk.x) for chunk in opened._chunks} == {True, False}
+@pytest.fixture
+def small_card(monkeypatch):
+    """Leaves room for some of `blobs`, and at least three chunks to pass through."""
+    monkeypatch.setattr(chunks, "free_bytes", lambda: sized(320, ROWS * WIDTH * 3))
+    monkeypatch.setattr(chunks, "_CHUNKS_THAT_FIT", sized(1, 24))
+    monkeypatch.setattr(chunks, "_CHUNKS_KEPT", sized(1, 21))
+    split = open_rows(blobs(), "cuda")._chunks
+    assert split.kept
+    assert len(split.passing) > 2
+
+
+@pytest.mark.parametrize("method", sized(["centers"], ["centers", "boxes"]))
+def test_rows_that_do_not_fit_go_through_in_chunks(method, small_card):
+    x, options = blobs(), {"max_iterations": sized(1, 20), "tolerance": 0, "method": method}
     assert_same(kmeans(x, K, **options, device="cuda"), kmeans(x, K, **options))
 
 
@@ -106,13 +151,14 @@ def test_rows_that_do_not_fit_go_through_in_chunks(monkeypatch):
     [
         ((10_000_000, 32, 64), 2**33, True),
         ((10_000, 8, 16), 2**33, False),
-        ((10_000_000, 32, 64), 2**28, False),  # every pass would wait for the upload
+        ((10_000_000, 32, 64), 2**30, True),  # most of it stays on the card
+        ((10_000_000, 32, 64), 2**26, False),  # every pass would wait for the upload
     ],
 )
 def test_auto_takes_the_gpu_only_where_it_gains_more_than_the_transfers_cost(
     table, free, pays, monkeypatch
 ):
-    monkeypatch.setattr(rows, "free_bytes", lambda: free)
+    monkeypatch.setattr(chunks, "free_bytes", lambda: free)
     with use_threads(16):
         assert gpu_pays(*table) is pays
 
@@ -120,11 +166,42 @@ def test_auto_takes_the_gpu_only_where_it_gains_more_than_the_transfers_cost(
 if not SIMULATED:  # the simulator has no pool
 
     def test_a_run_from_host_memory_gives_the_gpus_memory_back():
-        x, pool = blobs(), rows.xp.get_default_memory_pool()
+        x, pool = blobs(), chunks.xp.get_default_memory_pool()
         pool.free_all_blocks()
         before = pool.total_bytes()
         kmeans(x, K, max_iterations=1, device="cuda")
         assert pool.total_bytes() <= before
+
+    def test_chunks_are_screened_too(small_card, rechecked):
+        assert_same_assignment(blobs(), blobs()[:K])
+
+    def test_a_tables_pages_are_locked_only_during_the_run(small_card):
+        def locked():
+            return chunks.xp.cuda.runtime.pointerGetAttributes(x[-1].ctypes.data).type != 0
+
+        x = blobs()
+        opened = open_rows(x, "cuda")
+        assert locked()
+        assert_same(kmeans(x, K, device="cuda"), kmeans(x, K))  # finds them locked already
+        del opened
+        assert not locked()
+
+    def test_a_read_only_file_goes_through_in_chunks(small_card, tmp_path):
+        np.save(tmp_path / "rows.npy", blobs())
+        x = np.load(tmp_path / "rows.npy", mmap_mode="r")
+        assert_same(kmeans(x, K, device="cuda"), kmeans(x, K))
+
+    @pytest.mark.parametrize(("width", "k"), [(1, 3), (32, 8), (256, 2048)])
+    def test_a_run_keeps_within_the_memory_limit(width, k):
+        x, pool = noise((40_000_000 // width, width)), chunks.xp.get_default_memory_pool()
+        init = np.vstack([x[: k - 1], x[:1] + 1000])  # an empty cluster, so that rows are sorted
+        pool.free_all_blocks()
+        pool.set_limit(pool.used_bytes() + x.nbytes * 3 // 4)
+        try:
+            found = kmeans(x, k, init=init, max_iterations=2, device="cuda")
+        finally:
+            pool.set_limit(0)
+        assert_same(found, kmeans(x, k, init=init, max_iterations=2))
 
 
 def test_empty_clusters_move_to_far_rows_or_go():
@@ -144,6 +221,9 @@ def test_k_means_plus_plus_weighs_and_draws_as_the_cpu_does():
     np.testing.assert_allclose(gpu.costs(x[:11]), cpu.costs(x[:11]), rtol=1e-6)
     targets = total * np.array([0, 0.3, 0.7, 1.001])
     np.testing.assert_array_equal(gpu.draw(targets), cpu.draw(targets))
+    for candidate in (x[5], x[12]):  # one that was weighed, and one that was not
+        total = gpu.approach(candidate, first=False)
+        assert total == pytest.approx(cpu.approach(candidate, first=False), rel=1e-6)
     np.testing.assert_allclose(gpu.farthest(3), cpu.farthest(3), rtol=1e-7)
 
 

@@ -20,24 +20,26 @@ from asktell_kernels.cuda._reduce import group_sum
 
 @functools.cache
 def lower(real: Any, tiling: Tiling) -> Callable[..., None]:
-    """Total the rows' `nearest` distances as each candidate would lower them, into (blocks, k).
-
-    With `keep`, the first candidate does lower them. The tiling must have one group.
+    """Lower the rows' `nearest` distances by the first centre. Then total them as each centre
+    would lower them, into (blocks, k). The tiling must have one group.
     """
     x_size, centers_size, distances_size = array_sizes(tiling)
 
-    def lower(x: Any, candidates: Any, sizes: Any, nearest: Any, totals: Any, keep: int) -> None:
+    def lower(x: Any, centers: Any, sizes: Any, nearest: Any, totals: Any) -> None:
         count, _, k = sizes
         x_tile = shared_array(x_size, real)
         centers_tile = shared_array(centers_size, real)
         distances, old = cuda.local.array(distances_size, real), cuda.local.array(4, real)
-        tables, memory = (x, candidates, x), (x_tile, centers_tile, distances)
+        tables, memory = (x, centers), (x_tile, centers_tile, distances)
         start = cuda.blockIdx.x * tiling.rows
         row = start + 4 * cuda.threadIdx.x
         for r in range(4):
             old[r] = nearest[row + r] if row + r < count else real(0)
         for first in range(0, k, tiling.held):
-            measure_tile(real, tiling, SQUARED, tables, sizes, start, first, memory, old)
+            measure_tile(real, tiling, SQUARED, tables, sizes, start, first, memory)
+            for r in range(4):
+                if first == 0 and distances[r] < old[r]:
+                    old[r] = nearest[row + r] = distances[r]
             for j in range(distances_size // 4):
                 if first + j < k:
                     total = np.float64(0)
@@ -46,9 +48,6 @@ def lower(real: Any, tiling: Tiling) -> Callable[..., None]:
                     total = group_sum(total, BLOCK)
                     if cuda.threadIdx.x == 0:
                         totals[cuda.blockIdx.x * k + first + j] = total
-        for r in range(4):
-            if keep and row + r < count:
-                nearest[row + r] = min(old[r], distances[r])
 
     return lower
 
@@ -64,8 +63,8 @@ def utilities(real: Any, tiling: Tiling) -> Callable[..., None]:
         centers_tile = shared_array(centers_size, real)
         memory = x_tile, centers_tile, cuda.local.array(distances_size, real)
         start, (place, group) = cuda.blockIdx.x * tiling.rows, thread_place(tiling)
-        label, least, second, _ = find_nearest(
-            real, tiling, SQUARED, (x, centers, x), sizes, start, memory, True
+        label, least, second = find_nearest(
+            real, tiling, SQUARED, (x, centers), sizes, start, memory, True
         )
         for r in range(4):
             if group == 0 and start + place + r < count:

@@ -7,12 +7,9 @@ import numpy as np
 from asktell_kernels._kmeans.rows import Floats, Method, Tally
 from asktell_kernels.cuda._arrays import ceil_div
 from asktell_kernels.cuda._backend import download, launch, resident_blocks, upload, xp
-from asktell_kernels.cuda._kmeans.assign import assign, make_screen, sums_fit_shared
-from asktell_kernels.cuda._kmeans.tiles import MANHATTAN, PRODUCT, SQUARED, tiling_for
-
-# Screening by products saves less than its second pass costs below these.
-_SCREENED_SIZE = 1 << 14  # k × width
-_SCREENED_WORK = 1 << 36  # rows × k × width
+from asktell_kernels.cuda._kmeans.assign import assign, sums_fit_shared
+from asktell_kernels.cuda._kmeans.screen import Screen, screen_pays
+from asktell_kernels.cuda._kmeans.tiles import MANHATTAN, SQUARED, tiling_for
 
 
 def copies_of(size: int) -> int:
@@ -26,9 +23,9 @@ class Step:
         self._boxes, self._centers = method == "boxes", upload(centers)
         self._host_centers = centers
         self._tiling = tiling_for(centers.dtype, k, width)
+        screened = not self._boxes and screen_pays(rows, width, k)
+        self._screen = Screen(centers, self._centers) if screened else None
         self._shared = not self._boxes and sums_fit_shared(centers.dtype, self._tiling, k, width)
-        large = centers.size >= _SCREENED_SIZE and rows * centers.size >= _SCREENED_WORK
-        self._screen = upload(make_screen(centers)) if large and not self._boxes else None
         copies = 1 if self._shared else copies_of(centers.size)
         self._counts = xp.zeros((copies, k + 1), np.int64)
         if self._boxes:
@@ -40,14 +37,14 @@ class Step:
     def add(self, x: Any, labels: Any, scratch: Any) -> None:
         """Label a chunk's rows and tally them. `scratch` has a float for each."""
         if self._screen is None:
-            self._launch(MANHATTAN if self._boxes else SQUARED, x, labels, scratch)
+            self._launch(x, labels)
             return
-        self._launch(PRODUCT, x, labels, scratch)
+        self._screen.assign(x, labels, scratch, self._totals, self._counts)
         doubtful, most = xp.flatnonzero(scratch), ceil_div(len(x), 8)  # copied at once
         for first in range(0, len(doubtful), most):
             rows = doubtful[first : first + most]
             settled = labels[rows]
-            self._launch(SQUARED, x[rows], settled, scratch)
+            self._launch(x[rows], settled)
             labels[rows] = settled
 
     def tally(self) -> Tally:
@@ -62,9 +59,11 @@ class Step:
             sums -= found.counts[:, None] * self._host_centers
         return found._replace(sums=sums)
 
-    def _launch(self, metric: int, x: Any, labels: Any, doubts: Any) -> None:
+    def _launch(self, x: Any, labels: Any) -> None:
+        metric = MANHATTAN if self._boxes else SQUARED
         kernel = assign(x.dtype.type, self._tiling, metric, self._shared)
         blocks = min(ceil_div(len(x), self._tiling.rows), resident_blocks())
-        tables = x, self._centers, (self._screen if metric == PRODUCT else x)
         sizes, copies = (*x.shape, len(self._centers)), len(self._counts)
-        launch(kernel, blocks, tables, sizes, labels, doubts, self._totals, self._counts, copies)
+        launch(
+            kernel, blocks, (x, self._centers), sizes, labels, self._totals, self._counts, copies
+        )

@@ -17,12 +17,14 @@ from asktell_kernels.cuda._backend import (
     cuda,
     device_function,
     load4,
+    prefetch,
     shuffle,
     store4,
 )
 
-SQUARED, MANHATTAN, PRODUCT = range(3)  # what is summed over the columns
+SQUARED, MANHATTAN = range(2)  # what is summed over the columns
 
+_LINE_BYTES = 64
 _PADDING = 4  # after each line of a shared tile, so that its columns fall in different banks
 
 
@@ -62,88 +64,83 @@ def thread_place(tiling: Tiling) -> tuple[int, int]:
 
 
 @device_function
+def prefetch_rows(x: Any, sizes: Any, start: int, rows: int, itemsize: int) -> None:
+    """Ask for the block's next tile, so that it comes from the cache."""
+    (count, width, _), line = sizes, _LINE_BYTES // itemsize
+    stop = min(start + rows, count) * width
+    for i in range(start * width + cuda.threadIdx.x * line, stop, BLOCK * line):
+        prefetch(x, i)
+
+
+@device_function
 def find_nearest(
     real: Any, tiling: Tiling, metric: int, tables: Any, sizes: Any, start: int, memory: Any,
     two: bool,
-) -> tuple[Any, Any, Any, Any]:  # fmt: skip
+) -> tuple[Any, Any, Any]:  # fmt: skip
     """For this thread's rows of the tile at `start`: the label, the least distance and, if `two`,
     the next.
 
-    `tables` is (x, centres, screen), and `memory` has arrays of `array_sizes`. With PRODUCT, the
-    distances are |c|²/2 − x·c about the screen's origin, and the last result is |x|².
+    `tables` is (x, centres), and `memory` has arrays of `array_sizes`.
     """
-    screen, distances, (_, width, k) = tables[2], memory[2], sizes
+    distances, k = memory[2], sizes[2]
     label = cuda.local.array(4, np.int32)
     least, second = cuda.local.array(4, real), cuda.local.array(4, real)
-    squares = cuda.local.array(4, real)
     for r in range(4):
-        label[r], least[r], second[r], squares[r] = 0, np.inf, np.inf, 0
+        label[r], least[r], second[r] = 0, np.inf, np.inf
     _, group = thread_place(tiling)
     for first in range(0, k, tiling.held * tiling.groups):
-        measure_tile(real, tiling, metric, tables, sizes, start, first, memory, squares)
+        measure_tile(real, tiling, metric, tables, sizes, start, first, memory)
         for j in range(len(distances) // 4):
             center = np.int32(first + (j // 4 * tiling.groups + group) * 4 + j % 4)
-            offset = screen[width + min(center, k)] if metric == PRODUCT else real(0)
-            offset = offset if center < k else real(np.inf)
             for r in range(4):
                 distance = distances[4 * j + r]
-                distance = offset - distance if metric == PRODUCT else distance
                 if two:
                     second[r] = min(second[r], max(least[r], distance))
                 label[r] = center if distance < least[r] else label[r]
                 least[r] = min(least[r], distance)
     _merge_groups(tiling.groups, two, label, least, second)
-    return _four(label), _four(least), _four(second), _four(squares)
+    return _four(label), _four(least), _four(second)
 
 
 @device_function
 def measure_tile(
     real: Any, tiling: Tiling, metric: int, tables: Any, sizes: Any, start: int, first: int,
-    memory: Any, squares: Any,
+    memory: Any,
 ) -> None:  # fmt: skip
     """distances[4 j + r] = from this thread's row r to its centre j, of those from `first` on.
 
-    The groups take turns at the centres, four at a time. Past the last one, a distance is infinite
-    and a product 0.
+    The groups take turns at the centres, four at a time. Past the last one, a distance is infinite.
     """
     held, groups, rows, depth = tiling
-    (x, centers, screen), (count, width, k) = tables, sizes
+    (x, centers), (count, width, k) = tables, sizes
     x_tile, centers_tile, distances = memory
     place, group = thread_place(tiling)
     for i in range(len(distances)):
         distances[i] = 0
-    far = real(0) if metric == PRODUCT else real(np.inf)
+    far = real(np.inf)
     for left in range(0, width, depth):
-        origin = real(0)
-        if metric == PRODUCT:
-            origin = screen[min(left + cuda.threadIdx.x % depth, width - 1)]
         cuda.syncthreads()
         of_x = x, count, width, start, left
         of_centers = centers, k, width, first, left
         if start + rows <= count and first + held * groups <= k and left + depth <= width:
-            _fill(real, False, x_tile, rows, depth, of_x, origin, real(0))
-            _fill(real, False, centers_tile, held * groups, depth, of_centers, origin, far)
+            _fill(real, False, x_tile, rows, depth, of_x, real(0))
+            _fill(real, False, centers_tile, held * groups, depth, of_centers, far)
         else:
-            _fill(real, True, x_tile, rows, depth, of_x, origin, real(0))
-            _fill(real, True, centers_tile, held * groups, depth, of_centers, origin, far)
+            _fill(real, True, x_tile, rows, depth, of_x, real(0))
+            _fill(real, True, centers_tile, held * groups, depth, of_centers, far)
         cuda.syncthreads()
         for column in range(0, depth, 4):  # written out, so that loads overlap arithmetic
             _add_column(tiling, metric, memory, column, place, group)
             _add_column(tiling, metric, memory, column + 1, place, group)
             _add_column(tiling, metric, memory, column + 2, place, group)
             _add_column(tiling, metric, memory, column + 3, place, group)
-        if metric == PRODUCT and first == 0:
-            for column in range(depth):
-                values = load4(x_tile, column * (rows + _PADDING) + place)
-                for r in range(4):
-                    squares[r] += values[r] * values[r]
 
 
 @device_function
 def _fill(
-    real: Any, edge: bool, tile: Any, rows: int, depth: int, window: Any, origin: Any, beyond: Any
+    real: Any, edge: bool, tile: Any, rows: int, depth: int, window: Any, beyond: Any
 ) -> None:  # fmt: skip
-    """Copy a window of a table less `origin`, transposed.
+    """Copy a window of a table, transposed.
 
     At an `edge`, columns outside the table are 0 and rows outside it are `beyond`. A thread takes
     four rows of a column, because storing them at once meets no bank conflict.
@@ -161,7 +158,6 @@ def _fill(
             for r in range(4):
                 inside = not edge or i * step + r < lines
                 values[r] = here[(i * step + r) * stride] if inside else outside
-                values[r] -= origin if inside else real(0)
             store4(tile, target + i * step, _four(values))
 
 
@@ -187,10 +183,8 @@ def _add_quad(metric: int, values: Any, centers: Any, distances: Any, first: int
             at, difference = first + 4 * j + r, values[r] - centers[j]
             if metric == SQUARED:
                 distances[at] = cuda.fma(difference, difference, distances[at])
-            elif metric == MANHATTAN:
-                distances[at] += abs(difference)
             else:
-                distances[at] = cuda.fma(values[r], centers[j], distances[at])
+                distances[at] += abs(difference)
 
 
 @device_function
