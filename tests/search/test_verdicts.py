@@ -73,7 +73,8 @@ def test_before_any_rerun_nothing_is_claimed():
 )
 def test_the_searchs_own_evidence_counts_where_the_reruns_prove_nothing(gain, evidence, expected):
     sound = Measured(None, (), 0)
-    assert judge(sound, sound, Estimate(*gain), evidence, 0.05) == expected
+    rough = Estimate(gain[0], gain[0] - 2, gain[0] + 2)
+    assert judge(sound, sound, Estimate(*gain), rough, evidence) == expected
 
 
 @pytest.mark.parametrize("at_start", [Outcome(-9.0, violation=1.0), Outcome(np.nan)])
@@ -86,10 +87,14 @@ def test_a_start_that_breaks_a_constraint_or_fails_is_never_the_better(at_start)
 def test_looking_after_every_round_finds_no_gain_that_is_not_there():
     claims = 0
     for seed in range(10):
-        driver = searched(lambda x, rng: rng.normal(), seed, limit=None, trials=600)
-        gains = driver.search.reruns.gains(driver.state)
-        claims += any(gain.low > 0 or gain.high < 0 for _, gain in gains)
-    assert len(gains) >= 6
+        rng, verdicts = np.random.default_rng(seed), set()
+        driver = Driver(SPACE, "random", seed=seed, noisy=True)
+        for _ in range(30):
+            verdicts.add(
+                driver.run(lambda _, r=rng: r.normal(), 20, count=4).recommend()[1].verdict
+            )
+        claims += "better" in verdicts
+    assert len(driver.search.reruns.gains(driver.state)) >= 6
     assert claims <= 1
 
 

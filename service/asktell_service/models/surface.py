@@ -27,6 +27,7 @@ _TAILS = 4  # degrees of freedom of the slopes' and the effects' priors
 # Candidates for the mean squared distance from home to the minimum, and their prior weights.
 _DISTANCES = np.array([0, 0.01, 0.03, 0.1, 0.3, 1, 3, 10, 30, 100])
 _LOG_WEIGHTS = np.log([4, 1, 1, 1, 1, 1, 1, 0.5, 0.2, 0.1])
+_MOST_FADED = 2.0  # log odds
 _DAMPING = 0.7
 _PRIOR_RESULTS = 4  # what the first guess at the noise counts for
 
@@ -74,8 +75,11 @@ class Sums(NamedTuple):
         return Sums(self.products + table.T @ table, self.results + len(rows), self.faded)
 
     def forgotten(self, kept: float, surface: "Surface") -> "Sums":
-        """What the forgotten results said about home stays: later ones lie far from there."""
-        faded = self.faded + (1 - kept) * surface.likelihoods
+        """What the forgotten results said against home stays: later ones lie far from there.
+
+        What they said for it counts little, since from afar any start looks like the peak.
+        """
+        faded = np.maximum(self.faded + (1 - kept) * surface.likelihoods, -_MOST_FADED)
         return Sums(kept * self.products, kept * self.results, faded)
 
 
@@ -100,6 +104,12 @@ class Surface(NamedTuple):
         curvatures, covariance = np.exp(logs + 0.5), _EFFECT**2 * np.eye(values)
         nothing = np.zeros(_DISTANCES.size)
         return cls(np.zeros(terms.count), logs, curvatures, *scales, covariance, 1.0, nothing, 0.5)
+
+    def sharpened(self, factor: float) -> "Surface":
+        logs, likelihoods = self.log_curvatures + math.log(factor), 0 * self.likelihoods
+        return self._replace(
+            log_curvatures=logs, curvatures=factor * self.curvatures, likelihoods=likelihoods
+        )
 
     def newton_step(self, terms: Terms, offset: Floats) -> Floats:
         """From the numbers at `offset` towards the minimum of the expected loss."""

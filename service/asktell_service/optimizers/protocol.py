@@ -9,6 +9,7 @@ from asktell_service.optimizers.state import State
 
 TAG_WIDTH = 4
 MOST_PENDING_SHOWN = 256
+SCEPTICISM = 1.3  # standard errors: under heavy noise, leaving the start needs a chance of 90%
 
 
 class Domain(Protocol):

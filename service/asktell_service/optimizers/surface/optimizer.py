@@ -11,6 +11,7 @@ from asktell_kernels.search import derive_state
 from asktell_service.models.surface import Sums, Surface, Terms, refit
 from asktell_service.optimizers.history import History
 from asktell_service.optimizers.protocol import (
+    SCEPTICISM,
     TAG_WIDTH,
     Batch,
     Belief,
@@ -36,7 +37,7 @@ _LOG_ODDS = 4 * _GAME_DEVIATION  # of one unit of the surface, in a session with
 _PRIOR_GAMES, _MOST_LOG_ODDS = 30, 4.0
 _OUTLIER, _PENALTY = 6.0, 2.0  # in standard deviations
 _WIDENING, _WIDEST = 1.5, 4.0
-_SCEPTICISM = 1.3  # standard errors: a move from home needs a probability of 90%
+_SATURATED, _SHARPENING = 0.75, 8.0
 _DRAWS, _ORDER = 7, 8  # random streams
 
 part("surface.sums")(Sums)
@@ -69,7 +70,7 @@ class _Course(NamedTuple):
     observations: float = 0.0
     origin: float = 0.0  # the surface models (loss - origin) / unit
     unit: float = 0.0  # 0 until two losses have differed
-    evidence: float = -_SCEPTICISM
+    evidence: float = -SCEPTICISM
 
 
 _WAITING = History("surface", _Waiting, _MOST_WAITING)
@@ -198,6 +199,8 @@ class ResponseSurface:
         sums = sums.forgotten(kept, surface).added(rows, losses, weights)
         for _ in range(2):
             surface = refit(self._terms, sums, surface, course.home)
+        if not self._problem.matches and self._is_saturated(batch, design):
+            surface, sums = surface.sharpened(_SHARPENING), Sums.empty(self._terms)
         drop = surface.curvatures @ design.widths**2
         design = self._planner.plan(surface, course.home, design.centre, observations)
         # Wide trials weigh on the curvature with the fourth power of their width, and would hide
@@ -206,10 +209,13 @@ class ResponseSurface:
             share = narrowing / (kept or 1)
             sums = sums.forgotten(share, surface)
             surface = surface._replace(likelihoods=share * surface.likelihoods)
-        counts = course.fits + 1, course.results + len(rows), observations
-        evidence = self._evidence(surface, course.home, design.centre)
-        state.put(_Course(*course[:2], *counts, course.origin, course.unit, evidence))
-        for record in (sums, surface, design):
+        course = course._replace(
+            fits=course.fits + 1,
+            results=course.results + len(rows),
+            observations=observations,
+            evidence=self._evidence(surface, course.home, design.centre),
+        )
+        for record in (course, sums, surface, design):
             state.put(record)
 
     def _regression(
@@ -237,11 +243,20 @@ class ResponseSurface:
         penalties = _PENALTY * np.sqrt(surface.noise / weights) * (failed | (batch.violations > 0))
         return rows, targets + penalties, weights
 
+    def _is_saturated(self, batch: _Waiting, design: Design) -> bool:
+        """Whether all but the nearest trials got the worst value, which no quadratic describes."""
+        is_worst, numbers = batch.losses == batch.losses.max(), self._terms.numbers
+        if not _SATURATED <= is_worst.mean() < 1:
+            return False
+        offsets = (self._planner.positions(batch.points) - design.centre)[:, numbers]
+        distances = np.square(offsets / design.widths).sum(axis=1)
+        return bool(3 * distances[~is_worst].mean() < distances[is_worst].mean())
+
     def _evidence(self, surface: Surface, home: Floats, centre: Floats) -> float:
         of_numbers = -NormalDist().inv_cdf(min(max(surface.at_home, 1e-6), 0.5))
         leads = self._planner.leads(surface, home)[self._terms.taken(centre)]
         # The best of many values leads by a standard deviation through luck alone.
-        return max(of_numbers, float(leads.max(initial=0)) - 1) - _SCEPTICISM
+        return max(of_numbers, float(leads.max(initial=0)) - 1) - SCEPTICISM
 
 
 def _in_log_odds(conceded: Floats, games: Floats, expected: Floats) -> tuple[Floats, Floats]:

@@ -1,13 +1,14 @@
 """Change to the response surface once the results show that noise swamps the signal.
 
-Wins, draws and losses show it at once, by their few values. Otherwise the first trials are
-repeated, when the search has grown long, to see how much of their variance was noise.
+Wins, draws and losses show it at once, by their few values. Otherwise it takes a probe: one point
+is run several times, and their variance is compared with that of all the results. A search is
+probed at its centre when it has grown long, and at its start if everything else gives one value,
+as when the ranges are so wide that every other trial loses all its games.
 """
 
 from typing import NamedTuple, Protocol
 
 import numpy as np
-from numpy.typing import NDArray
 
 from asktell_service.optimizers.history import History
 from asktell_service.optimizers.protocol import (
@@ -30,12 +31,17 @@ from asktell_service.optimizers.state import State, part
 from asktell_service.optimizers.surface.optimizer import ResponseSurface
 
 _LEAST_RESULTS, _FEW_VALUES = 20, 5
-_WATCHED = 256  # results, after which the first are repeated if as many are still to come
-_REPEATS, _ENOUGH_REPEATS = 16, 14
-_HEAVY = 0.1  # the share of the first trials' variance that is noise
+_WATCHED = 256  # results
+_WORTH_A_PROBE = 150  # trials left
+_REPEATS, _ENOUGH_REPEATS = 14, 12
+_HEAVY = 0.2  # the share of the results' variance that is noise
+# A smaller share will do while the search has gained less than so many standard deviations.
+_AUDIBLE, _SMALL_GAIN = 0.01, 4.0
+_PLATEAU = 0.8  # the share of the results that have the worst value
 _MOST_TROUBLE = 0.25  # failed or infeasible: the surface has no model of where that happens
 _NEAR = 1.5  # root mean square, in first spreads: results further from the centre are dropped
-_REPEAT, _ROW_COLUMN, _KIND_COLUMN = -2, 2, 3
+_REPEAT, _PROBE_COLUMN, _KIND_COLUMN = -2, 2, 3
+_AT_HOME, _AT_CENTRE = 1, 2
 
 
 class Searcher(Optimizer, WarmStart, Protocol):
@@ -51,10 +57,17 @@ class _Watched(NamedTuple):
 
 @part("switch.watch")
 class _Watch(NamedTuple):
-    repeats: Floats  # the second loss of each of the first trials; NaN until told
-    is_asked: NDArray[np.bool_]
     home: Floats | None = None  # where a fork or added results put the search
     is_heavy: bool | None = None  # None until it is known
+    is_flat: bool = False  # the first results were a plateau
+
+
+@part("switch.probe")
+class _Probe(NamedTuple):
+    place: int  # `_AT_HOME` or `_AT_CENTRE`
+    point: Floats
+    losses: Floats
+    unasked: int = _REPEATS
 
 
 _HISTORY = History("switch", _Watched, 2 * _WATCHED)
@@ -67,44 +80,40 @@ class Switch:
 
     def start(self, state: State) -> None:
         _HISTORY.clear(state)
-        state.put(_Watch(np.full(_REPEATS, np.nan), np.zeros(_REPEATS, bool)))
+        state.drop(_Probe)
+        state.put(_Watch())
         self._first.start(state)
 
     def ask(self, state: State, count: int, pending: Pending, budget: Budget) -> Batch:
-        watch = state.get(_Watch)
-        is_due = watch.is_heavy is None and _HISTORY.length(state) >= _WATCHED
-        is_long = budget.limit is None or budget.limit - budget.used >= _WATCHED
-        if not (is_due and is_long) or watch.is_asked.all():
+        if budget.limit is None or budget.limit - budget.used >= _WORTH_A_PROBE:
+            self._probe_if_due(state)
+        if not (state.has(_Probe) and (repeats := min(count, state.get(_Probe).unasked))):
             return self._current(state).ask(state, count, pending, budget)
-        rows = np.flatnonzero(~watch.is_asked)[:count]
-        state.put(watch._replace(is_asked=watch.is_asked | np.isin(np.arange(_REPEATS), rows)))
-        progress, tags = self._first.progress(state), np.zeros((len(rows), TAG_WIDTH), np.int64)
-        tags[:, 0], tags[:, 1] = progress.restarts, progress.generation
-        tags[:, _ROW_COLUMN], tags[:, _KIND_COLUMN] = rows, _REPEAT
-        batch = Batch(self._watched(state).points[rows], tags, np.full(len(rows), -1))
-        if count == len(rows):
+        probe, progress = state.get(_Probe), self._first.progress(state)
+        state.put(probe._replace(unasked=probe.unasked - repeats))
+        tags = np.zeros((repeats, TAG_WIDTH), np.int64)
+        tags[:] = progress.restarts, progress.generation, probe.place, _REPEAT
+        batch = Batch(np.tile(probe.point, (repeats, 1)), tags, np.full(repeats, -1))
+        if count == repeats:
             return batch
-        rest = self._first.ask(state, count - len(rows), pending, budget)
-        return Batch(*map(np.concatenate, zip(batch, rest, strict=True)))
+        rest = self._first.ask(state, count - repeats, pending, budget)
+        return Batch._make(np.concatenate(both) for both in zip(batch, rest, strict=True))
 
     def tell(self, state: State, results: Results, pending: Pending) -> None:
-        watch = state.get(_Watch)
-        if watch.is_heavy:
+        if state.get(_Watch).is_heavy:
             self._surface.tell(state, results, pending)
-            return
-        if (is_repeat := results.tags[:, _KIND_COLUMN] == _REPEAT).any():
-            self._note_repeats(state, results.rows(is_repeat))
+        elif (is_repeat := results.tags[:, _KIND_COLUMN] == _REPEAT).any():
+            self._note_repeats(state, results.scores.loss[_of_probe(state, results.tags)])
             if not is_repeat.all():
                 self.tell(state, results.rows(~is_repeat), pending)
         elif not self._has_switched(state, results.points, results.scores):
             self._first.tell(state, results, pending)
 
     def release(self, state: State, tags: Integers) -> None:
-        own, watch = tags[:, _KIND_COLUMN] != _REPEAT, state.get(_Watch)
-        if not own.all():
-            is_freed = np.isin(np.arange(_REPEATS), tags[~own, _ROW_COLUMN])
-            state.put(watch._replace(is_asked=watch.is_asked & ~is_freed))
-        if own.any():
+        if freed := int(_of_probe(state, tags).sum()):
+            probe = state.get(_Probe)
+            state.put(probe._replace(unasked=probe.unasked + freed))
+        if (own := tags[:, _KIND_COLUMN] != _REPEAT).any():
             self._current(state).release(state, tags[own])
 
     def learn(self, state: State, points: Floats, scores: Scores) -> None:
@@ -133,53 +142,73 @@ class Switch:
     def _current(self, state: State) -> Searcher:
         return self._surface if state.get(_Watch).is_heavy else self._first
 
-    @staticmethod
-    def _watched(state: State) -> _Watched:
-        watched = _HISTORY.read(state)
-        assert watched is not None
-        return watched
+    def _home(self, state: State) -> Floats:
+        home = state.get(_Watch).home
+        return self._domain.start if home is None else home
 
     def _has_switched(self, state: State, points: Floats, scores: Scores) -> bool:
         """Watch these results. If they prove to take few values, the surface gets them all."""
-        room = _WATCHED - _HISTORY.length(state)
-        if state.get(_Watch).is_heavy is not None or room <= 0:
+        watch, count = state.get(_Watch), _HISTORY.length(state)
+        if watch.is_heavy is not None or count >= _WATCHED:
             return False
         new = _Watched(points, scores.loss, scores.violations)
-        if _HISTORY.length(state) + len(points) >= _LEAST_RESULTS:
+        if count + len(points) >= _LEAST_RESULTS:
             earlier = _HISTORY.read(state)
             known = _HISTORY.join([earlier, new]) if earlier else new
             if _has_few_values(known):
-                self._switch(state, known, None)
+                self._switch(state, known, self._home(state))
                 return True
-        _HISTORY.append(state, _Watched._make(column[:room] for column in new))
+            if count < _LEAST_RESULTS and (known.losses == known.losses.max()).mean() >= _PLATEAU:
+                state.put(watch._replace(is_flat=True))
+        _HISTORY.append(state, _Watched._make(column[: _WATCHED - count] for column in new))
         return False
 
-    def _note_repeats(self, state: State, results: Results) -> None:
+    def _probe_if_due(self, state: State) -> None:
         watch = state.get(_Watch)
-        if watch.is_heavy is not None:
+        if watch.is_heavy is not None or state.has(_Probe):
             return
-        known, repeats = self._watched(state), watch.repeats.copy()
-        repeats[results.tags[:, _ROW_COLUMN]] = results.scores.loss
-        state.put(watch._replace(repeats=repeats))
-        if np.count_nonzero(~np.isnan(repeats)) < _ENOUGH_REPEATS:
+        if watch.is_flat:
+            state.put(watch._replace(is_flat=False))
+            state.put(_Probe(_AT_HOME, self._home(state), np.empty(0)))
+        elif _HISTORY.length(state) >= _WATCHED:
+            state.put(_Probe(_AT_CENTRE, self._first.recommend(state), np.empty(0)))
+
+    def _note_repeats(self, state: State, losses: Floats) -> None:
+        if not losses.size:
             return
-        if _noise_share(known.losses[:_REPEATS], repeats) > _HEAVY and _is_mostly_sound(known):
-            self._switch(state, known, self._first.recommend(state))
-        else:
+        place, point, earlier, unasked = state.get(_Probe)
+        losses = np.concatenate([earlier, losses])
+        state.put(_Probe(place, point, losses, unasked))
+        if len(losses) < _ENOUGH_REPEATS:
+            return
+        state.drop(_Probe)
+        known = _HISTORY.read(state)
+        assert known is not None
+        is_off_plateau = place == _AT_CENTRE or np.any(losses < known.losses.max())
+        at_home = np.isclose(known.points, self._home(state), atol=1e-6).all(axis=1)
+        if is_off_plateau and _is_mostly_sound(known) and _is_heavy(losses, known.losses, at_home):
+            repeats = _Watched(np.tile(point, (len(losses), 1)), losses, np.zeros(len(losses)))
+            self._switch(state, _HISTORY.join([known, repeats]), point)
+        elif place == _AT_CENTRE:
             state.put(state.get(_Watch)._replace(is_heavy=False))
             _HISTORY.clear(state)
 
-    def _switch(self, state: State, known: _Watched, centre: Floats | None) -> None:
+    def _switch(self, state: State, known: _Watched, centre: Floats) -> None:
         watch, nothing = state.get(_Watch), np.empty((len(known.losses), 0))
-        home = self._domain.start if watch.home is None else watch.home
-        centre = home if centre is None else centre
         state.put(watch._replace(is_heavy=True))
+        state.drop(_Probe)
         _HISTORY.clear(state)
         self._surface.take_over(state, watch.home, centre, self._first.progress(state).generation)
         gaps = (self._domain.snap(known.points) - centre).clip(-1e100, 1e100)
         near = np.square(gaps * (self._domain.categories == 0)).mean(axis=1) <= _NEAR**2
         scores = Scores(known.losses[:, None], known.violations, nothing, nothing)
         self._surface.learn(state, known.points[near], scores.rows(near))
+
+
+def _of_probe(state: State, tags: Integers) -> np.ndarray:
+    """Which trials belong to the probe that is under way."""
+    place = state.get(_Probe).place if state.has(_Probe) else 0
+    return (tags[:, _KIND_COLUMN] == _REPEAT) & (tags[:, _PROBE_COLUMN] == place)
 
 
 def _is_mostly_sound(known: _Watched) -> bool:
@@ -192,9 +221,12 @@ def _has_few_values(known: _Watched) -> bool:
     return len(counts) <= _FEW_VALUES and (counts > 1).sum() > 1 and _is_mostly_sound(known)
 
 
-def _noise_share(first: Floats, second: Floats) -> float:
-    pairs = np.array([first, second])[:, np.isfinite(first) & np.isfinite(second)]
-    if pairs.shape[1] < _REPEATS // 2 or pairs.min() == pairs.max():
-        return 0.0
-    pairs /= np.abs(pairs).max()
-    return float(np.square(pairs[0] - pairs[1]).mean() / 2 / pairs.var())
+def _is_heavy(repeats: Floats, others: Floats, at_home: np.ndarray) -> bool:
+    repeats, complete = repeats[repeats < np.inf], others < np.inf
+    if repeats.size < _REPEATS // 2 or repeats.min() == repeats.max():
+        return False
+    size = np.abs([*repeats, *others[complete]]).max()  # or the squares may overflow
+    repeats, others, at_home = repeats / size, others[complete] / size, at_home[complete]
+    gain = others[at_home].mean() - repeats.mean() if at_home.any() else np.inf
+    noise = repeats.std(ddof=1)
+    return bool(noise**2 > (_AUDIBLE if gain < _SMALL_GAIN * noise else _HEAVY) * others.var())

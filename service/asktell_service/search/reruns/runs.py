@@ -1,5 +1,7 @@
 """What the re-runs of one point have shown so far."""
 
+import functools
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -50,6 +52,7 @@ class Runs(NamedTuple):
 @part("reruns.seen")
 class _Seen(NamedTuple):
     rows: Floats  # the least and the most of each column, then the latest results
+    first: Floats  # the losses of the first results
 
 
 def note_seen(state: State, scores: Scores) -> None:
@@ -58,11 +61,20 @@ def note_seen(state: State, scores: Scores) -> None:
     if len(new):
         rows = np.concatenate([state.get(_Seen).rows, new]) if state.has(_Seen) else new
         latest = rows[2 * state.has(_Seen) :][-_RECENT:]
-        state.put(_Seen(np.vstack([rows.min(axis=0), rows.max(axis=0), latest])))
+        first = np.append(state.get(_Seen).first if state.has(_Seen) else [], new[:, 0])[:_RECENT]
+        state.put(_Seen(np.vstack([rows.min(axis=0), rows.max(axis=0), latest]), first))
 
 
 def seen(state: State, goals: int) -> Floats:
     return state.get(_Seen).rows if state.has(_Seen) else np.empty((0, 1 + goals))
+
+
+def noise_share(state: State, *sides: Runs) -> float:
+    """The standard deviation of re-runs, as a share of that of the search's first results."""
+    first = state.get(_Seen).first.tolist() if state.has(_Seen) else []
+    whole = functools.reduce(Tally.merged, map(Tally.of, first), Tally()).spread
+    noise = math.hypot(*(side.tallies[0].spread for side in sides)) / math.sqrt(len(sides))
+    return noise / whole if noise < whole else 1.0
 
 
 def _columns(scores: Scores) -> Floats:

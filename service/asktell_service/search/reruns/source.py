@@ -15,7 +15,7 @@ import numpy as np
 from asktell_service.objectives.estimates import Estimate, at_any_time
 from asktell_service.objectives.objective import Objective
 from asktell_service.optimizers.elite import keep_best
-from asktell_service.optimizers.protocol import Budget, Floats, Integers, Pending
+from asktell_service.optimizers.protocol import SCEPTICISM, Budget, Floats, Integers, Pending
 from asktell_service.optimizers.scores import Scores, feasible_losses
 from asktell_service.optimizers.state import State, part
 from asktell_service.search.reruns import runs, schedule, verdict
@@ -53,7 +53,7 @@ class _Round(NamedTuple):
     screening: int
     start_share: float  # of the runs after the screening
     alpha: float
-    evidence: float
+    evidence: float | None
     began: int  # results in all
     again: Integers  # the `Runs` of the trials that were handed back
     handed: int = 0
@@ -220,7 +220,7 @@ class Reruns:
         is_screened = own >= 10 and len(values) > 1 and evidence is None and not self._goals
         screening = len(values) * min(max(2, own // 10), _MOST_SCREENING) * is_screened
         sizes = plan.size, plan.size, screening, plan.of_start / (plan.size - screening)
-        state.put(_Round(*sizes, plan.alpha, evidence or 0.0, results, np.empty(0, np.int64)))
+        state.put(_Round(*sizes, plan.alpha, evidence, results, np.empty(0, np.int64)))
         state.put(_Entrants(values))
         state.put(_Rivals(rivals.values[:0], rivals.losses[:0]))
         state.put(Clock(clock.told, clock.told, clock.rounds + 1, plan.limit, clock.target))
@@ -258,8 +258,9 @@ class Reruns:
                 return
         is_final = current.told >= current.size and not self._may_lengthen(current, clock)
         state.put(Winner.of(chosen, clock.opened, is_final))
-        if measured_gain:
-            verdict.note_gain(state, clock.rounds, current.began, measured_gain)
+        if measured_gain:  # a chart's band is pointwise: nothing is decided by it
+            shown = measured_gain is not NO_GAIN and self._compared(state, own, schedule.ALPHA)[2]
+            verdict.note_gain(state, clock.rounds, current.began, shown or NO_GAIN)
 
     def _may_lengthen(self, current: _Round, clock: Clock) -> bool:
         """A round doubles once. A sequential test may grow to half the length of the search."""
@@ -275,25 +276,39 @@ class Reruns:
             start = self._measured(state, own.merged(self._runs(state, _START)), alpha)
             kept = Recommendation(values, start, start, NO_GAIN, "start_kept")
             return (kept if start.is_sound else None), NO_GAIN
-        candidate, of_start = self._measured(state, own, alpha), self._runs(state, _START)
-        if known := self._objective.loss_of_start:
-            start = Measured(known, (), 0)
-        elif self._start is not None and of_start.total:
-            start = self._measured(state, of_start, alpha)
-        else:
+        candidate, start, gain = self._compared(state, own, alpha)
+        if start is None:
             return (Recommendation(values, candidate) if candidate.is_sound else None), None
         if not (candidate.is_sound or start.is_sound):
             return None, None
-        gain = None
-        if candidate.loss and start.loss:
-            gain = self._objective.gain(start.loss, candidate.loss)
-        outcome = verdict.judge(candidate, start, gain, state.get(_Round).evidence, alpha)
+        rough = self._compared(state, own, verdict.ONE_ERROR)[2] or NO_GAIN
+        outcome = verdict.judge(candidate, start, gain, rough, self._evidence(state, own))
         if outcome == "start_kept":
             assert self._start is not None
             return Recommendation(self._start, start, start, NO_GAIN, outcome), gain
         if gain and not start.is_sound and gain.low <= 0:  # its value was had by breaking a rule
             gain = None
         return Recommendation(values, candidate, start, gain, outcome), gain
+
+    def _compared(
+        self, state: State, own: Runs, alpha: float
+    ) -> tuple[Measured, Measured | None, Estimate | None]:
+        """A candidate, the start, and the gain from one to the other."""
+        candidate, of_start = self._measured(state, own, alpha), self._runs(state, _START)
+        if known := self._objective.loss_of_start:
+            start = Measured(known, (), 0)
+        elif self._start is not None and of_start.total:
+            start = self._measured(state, of_start, alpha)
+        else:
+            return candidate, None, None
+        gain = candidate.loss and start.loss and self._objective.gain(start.loss, candidate.loss)
+        return candidate, start, gain
+
+    def _evidence(self, state: State, own: Runs) -> float:
+        """A search that gives none of its own is doubted as far as noise swamped its results."""
+        if (evidence := state.get(_Round).evidence) is not None or self._goals:
+            return evidence or 0.0
+        return -SCEPTICISM * runs.noise_share(state, own, self._runs(state, _START))
 
     def _measured(self, state: State, own: Runs, alpha: float) -> Measured:
         if own.complete < 2:

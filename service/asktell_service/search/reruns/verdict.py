@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from asktell_service.objectives.estimates import Estimate, Tally, estimate, normal_quantile
+from asktell_service.objectives.estimates import Estimate, Tally, estimate
 from asktell_service.optimizers.scores import Floats
 from asktell_service.optimizers.state import State, part
 from asktell_service.search.reruns.schedule import ALPHA
@@ -13,6 +13,7 @@ from asktell_service.search.reruns.schedule import ALPHA
 Verdict = Literal["better", "unclear", "start_kept"]
 
 NO_GAIN = Estimate(0.0, 0.0, 0.0)
+ONE_ERROR = 0.317  # the chance to miss of an interval that reaches one standard error each way
 
 
 class Measured(NamedTuple):
@@ -95,18 +96,20 @@ class _Gains(NamedTuple):
 
 
 def judge(
-    candidate: Measured, start: Measured, gain: Estimate | None, evidence: float, alpha: float
+    candidate: Measured, start: Measured, gain: Estimate | None, rough: Estimate, evidence: float
 ) -> Verdict:
-    """Move unless the re-runs and the search's own `evidence` together speak against it."""
+    """Where `gain` proves nothing, move if the re-runs and the search's `evidence` favour it.
+
+    `rough` is the same gain with an interval of `ONE_ERROR`.
+    """
     if candidate.is_sound != start.is_sound:
         return "better" if candidate.is_sound else "start_kept"
     if gain is None:
         return "unclear"
     if gain.low > 0 or gain.high < 0:
         return "better" if gain.low > 0 else "start_kept"
-    reach = gain.mean - gain.low if gain.mean > 0 else gain.high - gain.mean
-    score = gain.mean / reach * normal_quantile(alpha) if reach else 0.0
-    return "unclear" if score + evidence > 0 else "start_kept"
+    error = rough.mean - rough.low if rough.mean > 0 else rough.high - rough.mean
+    return "unclear" if rough.mean + evidence * error > 0 else "start_kept"
 
 
 def note_gain(state: State, round_number: int, results: int, gain: Estimate) -> None:
