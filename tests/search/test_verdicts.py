@@ -123,3 +123,8 @@ def test_goals_are_about_the_mean_metrics_of_the_reruns():
     assert min(loss for _, loss in reruns(driver)) > 0
     assert (chosen.loss, chosen.gain.mean, chosen.verdict) == (0, 0, "start_kept")
     assert driver.search.reruns.has_reached(driver.state, 0)
+
+
+def test_a_search_that_noise_swamps_seldom_moves_a_start_that_is_as_good():
+    runs = [searched(lambda x, rng: rng.normal(), seed, limit=200) for seed in range(20)]
+    assert sum(run.recommend()[1].verdict == "start_kept" for run in runs) >= 15

@@ -49,6 +49,7 @@ class Averaging:
         if sums[2, 0, 0] >= max(_LEAST_BLOCK, _BLOCK_SHARE * count):
             sums = np.concatenate([sums[1:], fresh.sums[:1]])
         x, sums = self._domain.ease(results.points[good]), sums.copy()
+        x = np.where(self._domain.present(results.points[good]), x, np.nan)  # never averaged
         with np.errstate(all="ignore"):  # what overflows is never taken for a standstill
             y = np.broadcast_to(losses[good, None] - origin, x.shape)
             sums[2] += np.array([np.ones(x.shape), x, y, x * x, y * y, x * y]).sum(axis=1)

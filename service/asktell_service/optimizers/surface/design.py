@@ -22,6 +22,7 @@ _NEAR, _MOVED_NEAR, _MOVED_FAR = 0.15, 0.1, 0.7
 _MOVED = _NEAR * _MOVED_NEAR + (1 - _NEAR) * _MOVED_FAR
 # In self-play: how lopsided a pair is, and the share of numbers that lean to the same side.
 _LEAN, _LEANING_ALIKE = 0.5, 0.75
+_DESCENTS, _LENGTHS = 6, np.geomspace(0.02, 2, 24)[:, None]  # of the search within the rules
 _MOST_CHANGES = 3.0  # choices that differ from the centre's in one trial, on average
 _LEAST_CHANCE = 0.02
 _TO_LEAVE_HOME = 0.7  # standard deviations by which a choice's value must beat home's
@@ -52,13 +53,29 @@ class Planner:
 
     def plan(self, surface: Surface, home: Floats, centre: Floats, observations: float) -> Design:
         """Move the centre towards the surface's minimum, and size the trials around it."""
-        numbers, centre = self._terms.numbers, centre.copy()
+        numbers, moved = self._terms.numbers, centre.copy()
         widths = self._widths(surface, observations)
         step = surface.newton_step(self._terms, centre[numbers] - home[numbers])
-        centre[numbers] += step.clip(-_STEP * widths, _STEP * widths)
-        centre[numbers] = centre[numbers].clip(self._low, self._high)
-        centre[self._terms.choices] = self._best_values(surface, home)
-        return Design(centre, widths, self._shares(surface, centre))
+        moved[numbers] += step.clip(-_STEP * widths, _STEP * widths)
+        moved[numbers] = moved[numbers].clip(self._low, self._high)
+        if (tied := self._domain.tied).any():
+            moved[tied] = self._within_rules(surface, centre, step, widths)[tied]
+        surface = self.with_dependants(surface, home, moved)
+        moved[self._terms.choices] = self._best_values(surface, home)
+        return Design(moved, widths, self._shares(surface, moved))
+
+    def with_dependants(self, surface: Surface, home: Floats, centre: Floats) -> Surface:
+        """With each value's effect including the parameters that it makes exist, at the centre."""
+        terms, sizes = self._terms, np.diff(self._terms.edges)
+        values, owners = np.arange(terms.edges[-1]), np.repeat(np.arange(sizes.size), sizes)
+        variants = np.tile(centre, (values.size, 1))
+        variants[values, terms.choices[owners]] = values - terms.edges[owners]
+        if not values.size or self._domain.present(points := self.points(variants)).all():
+            return surface
+        variants, coefficients = self.positions(points), surface.coefficients.copy()
+        own = coefficients[terms.effects][terms.taken(variants)[values, owners]]
+        coefficients[terms.effects] += terms.rows(variants, home) @ surface.coefficients - own
+        return surface._replace(coefficients=coefficients)
 
     def draw(self, design: Design, seed: int, count: int) -> Floats:
         """The points of `count` trials, as a `Batch` holds them."""
@@ -101,6 +118,34 @@ class Planner:
         drop = min(_DROP * (surface.noise * level / signal) ** (1 / 3), _MOST_DROP / size)
         return np.minimum(np.sqrt(drop / surface.curvatures), _WIDEST)
 
+    def _within_rules(
+        self, surface: Surface, centre: Floats, step: Floats, widths: Floats
+    ) -> Floats:
+        """The allowed point near `centre` that loses least against the end of the Newton `step`.
+
+        The nearest allowed one would give way as much in a steep direction as in a flat one.
+        """
+        numbers, rng = self._terms.numbers, np.random.default_rng(0)
+        weights, aim = surface.curvatures * self._domain.tied[numbers], centre[numbers] + step
+        best = self.positions(self.points(centre[None]))[0]
+        origin, strides = best[numbers], self._strides(best)[numbers]
+        reach = np.maximum(_STEP * widths, 1.5 * strides)
+        for _ in range(_DESCENTS):
+            downhill = weights * (aim - best[numbers])
+            downhill /= max(float(np.abs(downhill / reach).max()), 1e-300)
+            tries = np.tile(best, (len(_LENGTHS), 1))
+            dither = rng.normal(size=(len(tries), numbers.size)) * (_LENGTHS * reach + strides) / 2
+            tries[:, numbers] += _LENGTHS * downhill + dither * (rng.random((len(tries), 1)) < 0.7)
+            tries = np.vstack([best, self.positions(self.points(tries))])
+            is_near = (np.abs(tries[:, numbers] - origin) <= reach).all(axis=1)
+            best = tries[
+                np.where(is_near, (tries[:, numbers] - aim) ** 2 @ weights, np.inf).argmin()
+            ]
+        return best
+
+    def _strides(self, centre: Floats) -> Floats:
+        return _SPREADS * self._domain.steps(self.points(centre[None])[0]) / self._inputs.units
+
     def _best_values(self, surface: Surface, home: Floats) -> list[int]:
         effects = surface.coefficients[self._terms.effects]
         allowed = self.leads(surface, home) > _TO_LEAVE_HOME
@@ -134,5 +179,5 @@ class Planner:
         inset = design.widths / 2
         middle = design.centre[numbers].clip(self._low + inset, self._high - inset)
         positions[:, numbers], positions[:, self._terms.choices] = middle + steps, values
-        strides = self._domain.steps(self.points(design.centre[None])[0]) / self._inputs.units
-        return self._domain.snap(self.points(positions + _SPREADS * strides * (rounding - 0.5)))
+        dither = self._strides(design.centre) * (rounding - 0.5)
+        return self._domain.snap(self.points(positions + dither))

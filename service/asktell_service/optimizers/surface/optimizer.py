@@ -92,11 +92,14 @@ class ResponseSurface:
     def start(self, state: State) -> None:
         self.take_over(state, None, self._domain.start, 0)
 
-    def take_over(self, state: State, home: Floats | None, centre: Floats, generation: int) -> None:
+    def take_over(
+        self, state: State, home: Floats | None, centre: Floats, generation: int, spread: float = 1
+    ) -> None:
         """Begin at `centre`. It takes evidence to leave `home`, which by default is the start."""
         points = np.array([self._domain.start if home is None else home, centre])
         anchor, middle = self._planner.positions(points)
-        surface, unit = Surface.prior(self._terms), 1.0 if self._problem.matches else 0.0
+        surface = Surface.prior(self._terms).sharpened(spread**-2)
+        unit = 1.0 if self._problem.matches else 0.0
         _WAITING.clear(state)
         state.put(_Counters(state.get(_Counters).drawn if state.has(_Counters) else 0))
         state.put(_Course(anchor, home is None, generation, unit=unit))
@@ -254,6 +257,7 @@ class ResponseSurface:
 
     def _evidence(self, surface: Surface, home: Floats, centre: Floats) -> float:
         of_numbers = -NormalDist().inv_cdf(min(max(surface.at_home, 1e-6), 0.5))
+        surface = self._planner.with_dependants(surface, home, centre)
         leads = self._planner.leads(surface, home)[self._terms.taken(centre)]
         # The best of many values leads by a standard deviation through luck alone.
         return max(of_numbers, float(leads.max(initial=0)) - 1) - SCEPTICISM
