@@ -6,8 +6,12 @@ import shutil
 
 import pytest
 
-# Debian keeps servers off the PATH.
-_ELSEWHERE = [*sorted(glob.glob("/usr/lib/postgresql/*/bin"), reverse=True), "/usr/sbin"]
+# Debian keeps servers and games off the PATH.
+_ELSEWHERE = [
+    *sorted(glob.glob("/usr/lib/postgresql/*/bin"), reverse=True),
+    "/usr/sbin",
+    "/usr/games",
+]
 
 
 def find(*names):

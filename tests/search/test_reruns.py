@@ -7,7 +7,7 @@ from asktell_service.optimizers.averaging import Averaging
 from asktell_service.optimizers.cma import funnel
 from asktell_service.optimizers.cma.quadratic import richest_basis
 from asktell_service.optimizers.protocol import Problem
-from benchmarks import noise
+from testbed import noisy
 from testbed.searches import Driver, Outcome, box
 
 
@@ -91,7 +91,7 @@ def test_a_rival_replaces_a_centre_that_lies_between_two_basins(between):
 
 def test_the_true_loss_is_well_under_that_of_pycmas_mean():
     runs = [(name, seed) for name in ("sphere", "ellipsoid", "lopsided") for seed in range(2)]
-    ratios = [noise.run_asktell(*run).true_loss / noise.run_pycma(*run) for run in runs]
+    ratios = [noisy.run_asktell(*run).true_loss / noisy.run_pycma(*run) for run in runs]
     assert np.median(ratios) <= 0.6
 
 
@@ -110,7 +110,7 @@ def test_cma_widens_under_noise_but_not_where_a_rugged_loss_stalls_it(count):
 
 def test_a_fit_with_little_misfit_is_followed_far_along_a_valley():
     name = "ellipsoid, condition 1e6"
-    assert np.median([noise.run_asktell(name, seed).true_loss for seed in range(3)]) < 10
+    assert np.median([noisy.run_asktell(name, seed).true_loss for seed in range(3)]) < 10
 
 
 @pytest.mark.parametrize(("lopsided", "error"), [(0, 0.15), (3, None)])
