@@ -3,11 +3,12 @@
 import contextlib
 import os
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any, Self
 
 from asktell import _server
 from asktell._clustering import ClusteringMethods
-from asktell._errors import AskTellError
+from asktell._errors import ApiError, AskTellError
 from asktell._optional import optional_imports
 from asktell._parameters import Policy
 from asktell._session import Session
@@ -115,7 +116,13 @@ class Client(ClusteringMethods):
                 raise ValueError("workers cannot share an environment: give its id, or a function")
             policy = Policy(**episodes.fitting, hidden=hidden, scale=scale, normalize=normalize)
             fields = {"direction": "maximize", "noisy": True, "max_trials": max_trials, **fields}
-            session = self.session(name or episodes.name, {"policy": policy}, **fields)
+            join = partial(self.session, name or episodes.name, {"policy": policy})
+            try:
+                session = join(**{"shared_seeds": True, **fields})
+            except ApiError as error:
+                if error.status != 409:
+                    raise
+                session = join(**fields)  # one that exists keeps its own way with seeds
             processes = processes and not episodes.is_single
             session.optimize(episodes, workers=workers, processes=processes, progress=progress)
         return session.best()

@@ -6,39 +6,17 @@ and so mean the same for ever, whatever is told later.
 """
 
 from collections.abc import Iterator, Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from asktell_service.errors import naming
 from asktell_service.optimizers.protocol import Floats
-from asktell_service.optimizers.state import State, part
+from asktell_service.optimizers.state import State
+from asktell_service.policies.moments import Moments, Votes, update
 from asktell_service.space import Space
 from asktell_service.space.axes import LARGEST
 from asktell_service.space.policy import Policy
-
-# An observation that varies less than this, outright or beside its mean, counts as constant.
-_LEAST_STD, _LEAST_SHARE_OF_MEAN = 1e-8, 1e-6
-
-
-@part("observations")
-class Moments(NamedTuple):
-    counts: Floats  # (inputs,) 0 for an input that a fork has added
-    mean: Floats
-    variance: Floats
-
-    @property
-    def std(self) -> Floats:
-        """1 for a constant, whose weights would otherwise magnify rounding errors."""
-        std = np.sqrt(self.variance)
-        return np.where(std > _LEAST_STD + _LEAST_SHARE_OF_MEAN * np.abs(self.mean), std, 1.0)
-
-    def merged(self, other: "Moments") -> "Moments":
-        """The moments of both samples together. `other` must not be empty."""
-        counts = self.counts + other.counts
-        share, gap = other.counts / counts, other.mean - self.mean
-        variance = (1 - share) * (self.variance + share * gap**2) + share * other.variance
-        return Moments(counts, self.mean + share * gap, variance)
 
 
 class Normalization:
@@ -55,26 +33,35 @@ class Normalization:
     def has(self, state: State, name: str) -> bool:
         return name in self._policies and state.has(Moments, self._key(name))
 
-    def merge(self, state: State, name: str, moments: Moments) -> None:
+    def merge(self, state: State, name: str, report: Moments) -> None:
+        key = self._key(name)
         if self.has(state, name):
-            moments = state.get(Moments, self._key(name)).merged(moments)
-        state.put(moments, self._key(name))
+            moments = state.get(Moments, key)
+            votes = state.get(Votes, key) if state.has(Votes, key) else Votes.inherited(moments)
+            moments, votes = update(moments, votes, report)
+        else:
+            # Hidden units switch at an input's origin, and a mean drifts as the policy learns.
+            moments = report._replace(keeps_zero=bool(self._policies[name].spec.hidden))
+            votes = Votes.first(report)
+        state.put(moments, key)
+        state.put(votes, key)
 
     def inherit(self, state: State, parent: "Normalization", parent_state: State) -> None:
         """A fork's inputs keep their moments by index."""
         for name, policy in self._policies.items():
             if parent.has(parent_state, name):
-                old = np.array(parent_state.get(Moments, parent._key(name)))[:, : policy.inputs]
-                new = np.pad(old, ((0, 0), (0, policy.inputs - old.shape[1])))
-                state.put(Moments(*new), self._key(name))
+                moments = parent_state.get(Moments, parent._key(name))
+                old = np.array(moments[:3])[:, : policy.inputs]
+                counts, mean, variance = np.pad(old, ((0, 0), (0, policy.inputs - old.shape[1])))
+                state.put(Moments(counts, mean, variance, moments.keeps_zero), self._key(name))
 
     def values(self, state: State, points: Floats) -> Floats:
         """As `Space.values`, with the statistics folded in."""
         values = self._space.values(points)
-        for layer, moments in self._first_layers(state, values):
+        for layer, origin, unit in self._first_layers(state, values):
             with np.errstate(over="ignore", invalid="ignore"):
-                layer[:, :-1] /= moments.std[:, None]
-                layer[:, -1] -= moments.mean @ layer[:, :-1]
+                layer[:, :-1] /= unit[:, None]
+                layer[:, -1] -= origin @ layer[:, :-1]
             _keep_finite(layer)
         return values
 
@@ -85,10 +72,10 @@ class Normalization:
     def unfold(self, state: State, values: Floats) -> Floats:
         """The values that act on standardized observations as these do on raw ones."""
         values = values.copy() if self._policies else values
-        for layer, moments in self._first_layers(state, values):
+        for layer, origin, unit in self._first_layers(state, values):
             with np.errstate(over="ignore", invalid="ignore"):
-                layer[:, -1] += moments.mean @ layer[:, :-1]
-                layer[:, :-1] *= moments.std[:, None]
+                layer[:, -1] += origin @ layer[:, :-1]
+                layer[:, :-1] *= unit[:, None]
             _keep_finite(layer)
         return values
 
@@ -99,18 +86,20 @@ class Normalization:
             if name in by_name and self.has(state, name):
                 with naming(f"gradient.{name}"):
                     gradient = policy.parse(by_name[name])
-                layer, moments = policy.layers(gradient)[0], state.get(Moments, self._key(name))
+                layer = policy.layers(gradient)[0]
+                origin, unit = state.get(Moments, self._key(name)).origin_and_unit()
                 with np.errstate(over="ignore", invalid="ignore"):
-                    layer[:-1] -= np.outer(moments.mean, layer[-1])
-                    layer[:-1] /= moments.std[:, None]
+                    layer[:-1] -= np.outer(origin, layer[-1])
+                    layer[:-1] /= unit[:, None]
                 unfolded[name] = policy.show(gradient)
         return unfolded
 
-    def _first_layers(self, state: State, rows: Floats) -> Iterator[tuple[Floats, Moments]]:
-        """A view into `rows` for each policy that has statistics."""
+    def _first_layers(self, state: State, rows: Floats) -> Iterator[tuple[Floats, Floats, Floats]]:
+        """A view into `rows` for each policy that has statistics, and its inputs' scaling."""
         for name, policy in self._policies.items():
             if self.has(state, name):
-                yield policy.layers(rows[:, policy.columns])[0], state.get(Moments, self._key(name))
+                scaling = state.get(Moments, self._key(name)).origin_and_unit()
+                yield policy.layers(rows[:, policy.columns])[0], *scaling
 
     def _key(self, name: str) -> int:
         return self._policies[name].columns.start

@@ -7,7 +7,7 @@ import numpy as np
 from pydantic import Field
 
 from asktell_service.errors import Invalid, quote, suggest
-from asktell_service.policies.normalization import Moments
+from asktell_service.policies.moments import Moments
 from asktell_service.schema import Model, Natural
 from asktell_service.space import Space
 from asktell_service.space.policy import Policy

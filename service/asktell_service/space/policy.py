@@ -22,6 +22,8 @@ from asktell_service.space.parameter import Parameter, Spec
 _QUIET_START = 0.01
 # Its biases vary less than its weights: a steady push is a common local optimum in locomotion.
 _BIAS_SPREAD = 0.5
+# With small weights tanh is straight, and a network settles for what a linear policy can do.
+_LINEAR_SCALE, _HIDDEN_SCALE = 0.4, 4.0
 
 
 class Discrete(Model):
@@ -53,7 +55,9 @@ class PolicySpec(Spec):
         min_length=1, max_length=200, description="The outputs follow their sorted names."
     )
     scale: Annotated[float, Field(ge=1e-9, le=1e9)] = Field(
-        0.4, description="The first spread of a layer's outputs, given inputs of spread 1."
+        default_factory=lambda given: _HIDDEN_SCALE if given.get("hidden") else _LINEAR_SCALE,
+        description="The first spread of a layer's outputs, given inputs of spread 1. "
+        f"Default: {_LINEAR_SCALE}, or {_HIDDEN_SCALE:g} with hidden layers.",
     )
     normalize: bool = Field(True, description="Use the observation statistics that workers tell.")
 

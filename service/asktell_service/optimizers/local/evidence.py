@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from asktell_service.models.inputs import Inputs
-from asktell_service.models.links import choose_links
+from asktell_service.models.links import Links, choose_links
 from asktell_service.models.taylor import Taylor, term_count
 from asktell_service.optimizers.history import History
 from asktell_service.optimizers.protocol import Domain
@@ -21,7 +21,7 @@ _MOST_WORK = 3e8  # outputs × terms³
 _MOST_CONSTRAINTS = 32  # that get a model each; the others share one of their largest
 _MOST_RESULTS = 2000
 _MOST_NUMBERS = 3_000_000  # outputs × results × terms, in one fit
-_OUTLYING = 1e3  # times an output's median distance from its aim
+_OUTLYING = 1e3  # times as far from an output's aim as the next nearer result
 _LARGEST = 1e100
 
 
@@ -63,7 +63,7 @@ class Features:
         An output is modelled most closely near its aim, which may be NaN.
         """
         offsets, outputs = self.of(inputs) - self.of(centre), _tamed(outputs, aims)
-        links = choose_links(outputs, aims)
+        links = Links.identity(aims.size) if exact else choose_links(outputs, aims)
         terms = term_count(self.size, self.ordered.size)
         most = max(_MOST_NUMBERS // (aims.size * terms), 2 * self.size)
         if exact:  # the farther ones then count for nothing
@@ -94,8 +94,10 @@ def feature_count(domain: Domain) -> int:
 def _tamed(outputs: Floats, aims: Floats) -> Floats:
     """Without the huge numbers that workers send as a penalty."""
     outputs = outputs.clip(-_LARGEST, _LARGEST)
-    gaps = np.abs(outputs - aims)
+    gaps = np.abs(outputs - np.where(np.isnan(aims), np.fmin.reduce(outputs), aims))
     for column, output in zip(gaps.T, outputs.T, strict=True):
-        if (apart := column[column > 0]).size:
-            output[column > _OUTLYING * np.median(apart[:100])] = np.nan
+        sizes = np.unique(column[column > 0])
+        sizes = sizes[max(sizes.size // 2 - 1, 0) :]
+        if (jumps := sizes[1:][sizes[1:] > _OUTLYING * sizes[:-1]]).size:
+            output[column >= jumps[0]] = np.nan
     return outputs
