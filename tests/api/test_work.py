@@ -143,7 +143,7 @@ def test_told_gradients_steer_a_maximizing_adam_session(server):
 
 
 def test_goals_turn_metrics_into_a_value_and_are_reported(each_server):
-    goals = {"win": {"low": 0.4, "high": 0.6, "weight": 2}, "seconds": {"high": 60}}
+    goals = {"win": {"low": 0.4, "high": 0.6, "weight": 2}, "seconds": {"high": 60, "scale": 1}}
     space = {"x": {"type": "float", "low": 0, "high": 1, "start": 0.3}}
     session = Remote(each_server, space=space, goals=goals)
     start, better, lacking, broken = session.ask(4)

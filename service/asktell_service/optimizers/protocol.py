@@ -75,6 +75,7 @@ class Problem(NamedTuple):
     goals: tuple[Range, ...] = ()
     matches: Literal["self", "fixed"] | None = None  # the loss is then a game's score, negated
     objectives: int = 1
+    has_policy: bool = False  # whose coordinates change their meaning with its inputs' statistics
 
 
 class Pending:

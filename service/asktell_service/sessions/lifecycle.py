@@ -84,6 +84,9 @@ def join(row: SessionRow, setup: Setup, given: Definition) -> Receipt:
     sent["options"] = existing["options"] | options
     for name, goal in (sent.get("goals") or {}).items():
         goal["scale"] = goal["scale"] or (existing["goals"] or {}).get(name, {}).get("scale")
+    for name, spec in (given.space or {}).items():
+        if spec.type == "policy" and "scale" not in spec.model_fields_set:
+            sent["space"][name]["scale"] = existing["space"].get(name, {}).get("scale")
     for name, value in sent.items():
         if difference := _difference(name, value, existing[name]):
             raise Conflict(f"session {quote(row.name)} exists, and {difference}")

@@ -106,4 +106,8 @@ def _problem(definition: Definition) -> Problem:
     assert definition.seed is not None
     seed, goals = definition.seed, _objective(definition).ranges
     problem = Problem(seed, definition.noisy, definition.shared_seeds, definition.workers, goals)
-    return problem._replace(objectives=_objective(definition).count, matches=definition.matches)
+    return problem._replace(
+        objectives=_objective(definition).count,
+        matches=definition.matches,
+        has_policy=any(spec.type == "policy" for spec in definition.space.values()),
+    )

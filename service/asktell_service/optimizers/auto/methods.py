@@ -28,7 +28,7 @@ def choose_method(domain: Domain, problem: Problem) -> str:
     """The first line that applies decides."""
     if problem.matches:
         return "surface"
-    if problem.shared_seeds:  # only results of one generation can be compared
+    if problem.shared_seeds or problem.has_policy:  # only one generation's results compare
         return "cma"
     may_be_heavy = problem.noisy and not problem.goals and surface.fits(domain)
     if domain.size > _MODELLED_UP_TO or not fits_a_surrogate(domain):

@@ -21,6 +21,7 @@ from asktell_service.optimizers.protocol import Floats, Integers, Problem
 from asktell_service.optimizers.state import State, part
 
 _PATIENCE, _QUIET_PATIENCE = 2, 5  # generations; the second once twins have agreed
+_SEEDED_PATIENCE = 25  # likewise, with shared seeds
 _LONGEST_WAIT = 3  # generations, for twins that a fleet brings back apart
 _LOUD = 0.25  # the share of the ranks' variance that lies between twins
 _GROWTH, _QUIET_GROWTH, _MOST_GROWTH = 1.5, 1.15, 16
@@ -70,6 +71,9 @@ class _Fit(NamedTuple):
 class Smoother:
     def __init__(self, distribution: Distribution, problem: Problem) -> None:
         self._distribution = distribution
+        # With shared seeds a stall is mostly an unlucky seed, and more generations see more seeds.
+        self._quiet_growth = 1.0 if problem.shared_seeds else _QUIET_GROWTH
+        self._quiet_patience = _SEEDED_PATIENCE if problem.shared_seeds else _QUIET_PATIENCE
         self.averaging = Averaging(distribution.domain, problem)
         inputs = distribution.ordered.size + distribution.edges[-1]
         fitted = (
@@ -103,7 +107,8 @@ class Smoother:
         ):
             state.put(stage._replace(stale=stage.stale + 1))
         elif len(twins) and _agree(selection.weights, twins):
-            state.put(Stage(stage.growth * _QUIET_GROWTH, *selection.median, 0, _QUIET_PATIENCE))
+            growth = stage.growth * self._quiet_growth
+            state.put(Stage(growth, *selection.median, 0, self._quiet_patience))
         else:
             state.put(Stage(stage.growth * _GROWTH, is_loud=True))
             self._distribution.widen(state, _WIDENING)
