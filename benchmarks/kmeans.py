@@ -53,7 +53,7 @@ def with_scikit_learn(x: np.ndarray, start: np.ndarray, peer: Callable = KMeans)
 def with_intelex(x: np.ndarray, start: np.ndarray) -> np.ndarray:
     from sklearnex.cluster import KMeans
 
-    return with_scikit_learn(x, start, functools.partial(KMeans, n_jobs=thread_count()))
+    return with_scikit_learn(x, start, functools.partial(KMeans, n_jobs=1))
 
 
 def with_faiss(x: np.ndarray, start: np.ndarray) -> np.ndarray:
@@ -68,7 +68,7 @@ if importlib.util.find_spec("sklearnex"):  # it is built for x86 alone
 
 
 def against_peers(x: np.ndarray, start: np.ndarray) -> tuple[list[float], float]:
-    """The best seconds of ours and of each peer, and our inertia over scikit-learn's."""
+    """The least CPU seconds of ours and of each peer, and our inertia over scikit-learn's."""
     runs = [lambda x, start: ours(x, start).centers, *PEERS.values()]
     times, centers = [np.inf] * len(runs), {}
     for run in runs:  # a first call loads libraries
@@ -77,10 +77,9 @@ def against_peers(x: np.ndarray, start: np.ndarray) -> tuple[list[float], float]
         for i, run in enumerate(runs):
             if i and np.isfinite(times[i]) and times[i] > 2 * min(times[1:]):
                 continue  # a peer that far behind another is not timed again
-            started = time.perf_counter()
+            started = time.process_time()
             centers[i] = run(x, start)
-            times[i] = min(times[i], time.perf_counter() - started)
-            time.sleep(0.05)  # its threads spin for a while, which would slow the next
+            times[i] = min(times[i], time.process_time() - started)
     inertia, peer_inertia = (nearest(x, centers[i])[1].sum(dtype=np.float64) for i in (0, 1))
     return times, inertia / peer_inertia
 
@@ -97,9 +96,11 @@ def peer_rows(kind: str, sizes: list[tuple[int, int, int]]) -> Iterator[Row]:
 
 
 def peers() -> None:
+    """On one thread."""
     header = ["Data", "Size", "asktell, ms", *PEERS, "Speed-up", "Inertia ratio"]
     tables = (peer_rows(kind, sizes) for kind in KINDS for sizes in (SIZES, ODD_SIZES))
-    print_table(header, itertools.chain.from_iterable(tables))
+    with use_threads(1), threadpool_limits(1):
+        print_table(header, itertools.chain.from_iterable(tables))
 
 
 def name_of(size: tuple[int, int, int]) -> str:
@@ -150,7 +151,6 @@ def rows() -> None:
 if __name__ == "__main__":
     sections: list[Callable[[], None]] = [peers, threads, rows]
     print(f"{machine()}, {thread_count()} threads\n")
-    with threadpool_limits(thread_count()):
-        for section in sections:
-            if section.__name__ in sys.argv or len(sys.argv) == 1:
-                section()
+    for section in sections:
+        if section.__name__ in sys.argv or len(sys.argv) == 1:
+            section()

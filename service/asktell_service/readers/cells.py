@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from asktell_service.errors import Invalid, quote
 from asktell_service.readers.options import Decimal, Unit
-from asktell_service.readers.scans import matching
+from asktell_service.readers.scans import holds_any, matching
 
 # Compared in lower case. The second set may be a category in a column of text ("none").
 MISSING_TEXT = frozenset({"", "na", "n/a", "#n/a", "<na>", "nan", "null", "\\n"})
@@ -112,6 +112,8 @@ def _seconds(plain: pa.Array) -> pa.Array:
 
 def find_unit(numbers: pa.Array) -> Unit | None:
     """What the first of these cells to have a unit is written in."""
+    if not holds_any(numbers[:256], (sign.encode() for sign in f":%{_CURRENCIES}")):
+        return None
     signs = pc.extract_regex(numbers[:256], _UNIT).drop_null()
     sign = signs[0]["unit"].as_py() if len(signs) else None
     return "duration" if sign == ":" else sign

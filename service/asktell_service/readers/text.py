@@ -78,12 +78,13 @@ class Text:
 
 
 def _sample(file: IO[bytes]) -> bytes:
-    """A file may be larger than memory: its first block that is more than ASCII, or its last."""
+    """A file may be larger than memory: its first block that is more than ASCII, or its start."""
     file.seek(0)
-    sample = b""
-    while sample.isascii() and (block := file.read(BLOCK_CHARACTERS)):
-        sample = block
-    return sample + file.readline(BLOCK_CHARACTERS)
+    while block := file.read(BLOCK_CHARACTERS):
+        if not block.isascii():
+            return block + file.readline(BLOCK_CHARACTERS)
+    file.seek(0)
+    return file.read(4096)
 
 
 def is_binary(head: str) -> bool:

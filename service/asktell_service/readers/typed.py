@@ -12,6 +12,7 @@ from asktell_service.readers.batches import SPELLING, texts
 from asktell_service.readers.blocks import Block
 from asktell_service.readers.names import clean_name, names_a_label, names_a_thing
 from asktell_service.readers.options import Decimal, ReadOptions, Unit
+from asktell_service.readers.scans import holds_any
 
 STRAY_SHARE = 0.1  # up to this share of words in a column of numbers is taken for a mistake
 _CODE = "^[0-9]+([eE][0-9]+|[kKM])$"
@@ -119,12 +120,15 @@ class ColumnTypes:
 
 def _has_codes(column: pa.Array) -> bool:
     """Digits with a bare exponent or a suffix, as 2E2 and 4K, are more often names than amounts."""
-    return pc.match_substring_regex(column[:256], _CODE).true_count > 0
+    first = column[:256]
+    return holds_any(first, (b"e", b"k", b"m")) and bool(
+        pc.match_substring_regex(first, _CODE).true_count
+    )
 
 
 def _are_serials(column: pa.Array) -> bool:
-    first = column[:256].drop_null()
-    return pc.floor(first).equals(first) and len(first.unique()) == len(first)
+    first = [value for value in column[:32].to_pylist() if value is not None]
+    return all(value.is_integer() for value in first) and len(set(first)) == len(first)
 
 
 def _compact(values: pa.Array, written: pa.Array) -> pa.Array:
