@@ -1,6 +1,6 @@
 """Clustering jobs as a user runs them: memory and time by size, and how right the answers are.
 
-    python -m benchmarks.clustering [command] [stages] [memory] [csv] [quality]
+    python -m benchmarks.clustering [command] [growth] [stages] [memory] [csv] [quality]
 
 Memory is read from /proc, so it needs Linux.
 """
@@ -19,6 +19,7 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.csv
 import pyarrow.parquet
 from sklearn.cluster import KMeans
@@ -111,6 +112,13 @@ x = StandardScaler().fit_transform(table.select_dtypes("number"))
 labels = KMeans(12, random_state=0).fit_predict(x)
 pd.DataFrame({"name": table["name"], "cluster": labels}).to_csv(sys.argv[2], index=False)
 """
+USAGE = """
+import resource, subprocess, sys
+
+subprocess.run(sys.argv[1:], check=True, capture_output=True)
+used = resource.getrusage(resource.RUSAGE_CHILDREN)
+print(used.ru_utime + used.ru_stime, used.ru_maxrss)
+"""
 
 
 def planted(count: int, width: int, k: int) -> tuple[np.ndarray, np.ndarray]:
@@ -121,34 +129,63 @@ def planted(count: int, width: int, k: int) -> tuple[np.ndarray, np.ndarray]:
     return rows, truth
 
 
-def command() -> None:
-    """Whole commands, from a CSV file of 11 numbers and a name to a file of labels."""
-    rows, truth = planted(1_000_000, 11, 12)
+def write_players(path: str, count: int) -> np.ndarray:
+    """A CSV file of a name and 11 numbers. Returns each row's group."""
+    rows, truth = planted(count, 11, 12)
     columns = {f"x{i}": (100 + 10 * rows[:, i].astype(float)).round(3) for i in range(11)}
-    names = [f"player{i}" for i in range(len(rows))]
+    names = pc.binary_join_element_wise("player", pa.array(np.arange(count)).cast("string"), "")
+    unquoted = pa.csv.WriteOptions(quoting_style="none")
+    pa.csv.write_csv(pa.table({"name": names, **columns}), path, unquoted)
+    return truth
+
+
+def our_command(table: str, labels: str) -> list[str]:
+    return [sys.executable, "-m", "asktell", "cluster", table, "-k", "12", "--labels", labels]
+
+
+def usage(arguments: list[str]) -> tuple[float, float]:
+    """A command's CPU seconds and peak MiB. A child of this process would inherit its peak."""
+    printed = subprocess.check_output([sys.executable, "-c", USAGE, *arguments])
+    seconds, kib = map(float, printed.split())
+    return seconds, kib / 1024
+
+
+def command() -> None:
+    """Whole commands, from a CSV file to a file of labels."""
     with tempfile.TemporaryDirectory() as folder:
         table, ours, theirs = (f"{folder}/{name}.csv" for name in ("table", "ours", "theirs"))
-        unquoted = pa.csv.WriteOptions(quoting_style="none")
-        pa.csv.write_csv(pa.table({"name": names, **columns}), table, unquoted)
+        truth = write_players(table, 1_000_000)
         commands = {
-            ours: ["-m", "asktell", "cluster", table, "-k", "12", "--labels", ours],
-            theirs: ["-c", PEER, table, theirs],
+            ours: our_command(table, ours),
+            theirs: [sys.executable, "-c", PEER, table, theirs],
         }
         run = functools.partial(subprocess.run, check=True, capture_output=True)
-        runs = {out: functools.partial(run, [sys.executable, *c]) for out, c in commands.items()}
-        seconds = race(runs, rounds=3)
+        seconds = race({out: functools.partial(run, c) for out, c in commands.items()}, rounds=3)
         print_table(
-            ["1,000,000 rows, k=12", "Seconds", "Speed", "Agreement with the truth"],
+            ["1,000,000 rows", "Seconds", "Speed", "CPU seconds", "Peak MiB", "Agreement"],
             (
                 [
                     name,
                     f"{seconds[out]:.1f}",
                     f"{seconds[theirs] / seconds[out]:.2f}×",
+                    *"{:.1f} {:.0f}".format(*usage(commands[out])).split(),
                     f"{adjusted_rand_score(truth, pa.csv.read_csv(out)['cluster']):.3f}",
                 ]
                 for name, out in (("`asktell cluster`", ours), ("pandas and scikit-learn", theirs))
             ),
         )
+
+
+def growth() -> None:
+    """The same command at ten times the rows."""
+    rows = []
+    with tempfile.TemporaryDirectory() as folder:
+        table, labels = f"{folder}/table.csv", f"{folder}/labels.csv"
+        for count in (1_000_000, 1_000_000, 10_000_000):  # the first may compile the kernels
+            write_players(table, count)
+            seconds, mib = usage(our_command(table, labels))
+            rows.append([f"{count:,}", f"{seconds:.1f}", f"{mib:.0f}"])
+    print_table(["Rows", "CPU seconds", "Peak MiB"], rows[1:])
 
 
 def time_stages(path: Path) -> dict[str, np.ndarray]:
@@ -259,11 +296,12 @@ def quality() -> None:
 if __name__ == "__main__":
     parts = {
         "command": command,
+        "growth": growth,
         "stages": stages,
         "memory": memory,
         "csv": lambda: memory(".csv"),
         "quality": quality,
     }
     print(machine(), end="\n\n")
-    for part in sys.argv[1:] or ["command", "stages", "memory", "quality"]:
+    for part in sys.argv[1:] or ["command", "growth", "memory", "quality"]:
         parts[part]()
