@@ -123,7 +123,11 @@ def loadout(seed: int) -> Conditional:
 def training(seed: int) -> Conditional:
     """The log of the loss after 40 steps of a chosen method on an ill-conditioned regression."""
     rng = np.random.default_rng(seed)
-    x = rng.normal(size=(40, 8)) * np.logspace(0, -1.5, 8) @ np.linalg.qr(rng.normal(size=(8, 8)))[0]
+    x = (
+        rng.normal(size=(40, 8))
+        * np.logspace(0, -1.5, 8)
+        @ np.linalg.qr(rng.normal(size=(8, 8)))[0]
+    )
     y = x @ rng.normal(size=8) * 3
     space = {
         "method": _choice("plain", "momentum", "adam", "rmsprop"),
@@ -147,7 +151,9 @@ def training(seed: int) -> Conditional:
             if forget:
                 v += forget * (g * g - v)
                 step = (1 - keep) * m / (1 - keep**t) / np.sqrt(v / (1 - (1 - forget) ** t) + 1e-16)
-            factor = (1 - p.get("decay", 0)) ** t * (p["drop_to"] if t > p.get("drop_at", 40) else 1)
+            factor = (1 - p.get("decay", 0)) ** t * (
+                p["drop_to"] if t > p.get("drop_at", 40) else 1
+            )
             w = w - p["rate"] * factor * step
         return math.log10(np.mean((x @ w - y) ** 2))
 

@@ -115,17 +115,19 @@ def _effect_shares(survey: Survey, sure: float = _SURE) -> tuple[Floats, Floats]
         sizes[:, j], errors[:, j] = np.array([gaps, doubts])[:, clearest, outputs] / INDICATOR
     sizes = np.abs(sizes)
     is_sure = (sizes > sure * errors) & (np.ptp(np.nan_to_num(survey.outputs), axis=0) > 0)[:, None]
+    is_sure &= survey.present
     return is_sure * sizes / np.maximum(sizes.max(axis=1, keepdims=True), 1e-300), slopes
 
 
 def _units_per_input(survey: Survey) -> Floats:
     """The derivative of each value by its input, as if there were no bounds or steps."""
-    inputs, space = survey.features.inputs, survey.space
+    inputs, box = survey.features.inputs, survey.space.box
     logs = np.array([each.log for each in survey.series])
     inside = np.where(np.isfinite(inputs.high - inputs.low), inputs.low / 2 + inputs.high / 2, 0)
     inside = inside.clip(inputs.low + 0.2, inputs.high - 0.2)
-    there, here = survey.values(np.array([inside, survey.centre]))
-    slopes = space.box.slopes(inputs.points(inputs.legal(inside[None]))[0]) * inputs.units
+    points = box.snap(box.unease(np.array([inside, survey.centre]) * inputs.units))
+    there, here = box.values(points)[:, box.columns]
+    slopes = box.slopes(points[0]) * inputs.units
     return slopes * np.divide(here, there, out=np.ones(here.size), where=logs)
 
 
@@ -133,6 +135,8 @@ def _leeway(survey: Survey) -> Iterator[Leeway]:
     if not survey.ranges.low.size or not _holds(survey, survey.centre[None])[0]:
         return
     for j, series in enumerate(survey.series):
+        if not survey.present[j]:
+            continue
         tried = _tried(survey, j)
         if series.choices is not None:
             kept = tried[_holds(survey, _line(survey, j, tried))]
@@ -143,7 +147,9 @@ def _leeway(survey: Survey) -> Iterator[Leeway]:
         for farthest in (tried[0], tried[-1]):
             shares = np.linspace(0, 1, _RUNGS) ** 2
             line = _line(survey, j, survey.centre[j] + shares * (farthest - survey.centre[j]))
-            rung = np.append(_holds(survey, line), False).argmin() - 1
+            rung = (
+                np.append(_holds(survey, line) & _moves_alone(survey, j, line), False).argmin() - 1
+            )
             ends.append(survey.values(line[[max(rung, 0)]])[0, j])
         yield Leeway(parameter=series.name, low=ends[0], high=ends[1], choices=None)
 
@@ -153,6 +159,12 @@ def _holds(survey: Survey, inputs: Floats) -> np.ndarray:
     goals = np.s_[:, : ranges.low.size]
     inside = (below[goals] >= ranges.low) & (above[goals] <= ranges.high)
     return np.c_[inside, above[:, survey.constraints] <= 0].all(axis=1)
+
+
+def _moves_alone(survey: Survey, j: int, line: Floats) -> np.ndarray:
+    """Where no rule has made another number give way to input `j`."""
+    others = survey.space.tied & survey.present & (np.arange(survey.centre.size) != j)
+    return np.all(np.abs(line - survey.centre)[:, others] < 1e-9, axis=1)
 
 
 def _tried(survey: Survey, j: int) -> Floats:

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import numpy as np
 from pydantic import BaseModel, Field
 
 from asktell_service.insights import fits
@@ -25,7 +26,7 @@ class SampledSeries(BaseModel):
     high: float | None
     log: bool
     choices: list[Any] | None = Field(description="If not null, `values` are indices into these.")
-    values: list[float]
+    values: list[float | None] = Field(description="Null where the parameter is absent.")
 
 
 class SampledResults(BaseModel):
@@ -84,6 +85,7 @@ def _importance(sample: Sample) -> Importance | None:
 
 
 def _sampled(sample: Sample) -> SampledResults:
+    shown = np.where(sample.present, sample.values, np.array(None)).T.tolist()
     return SampledResults(
         trials=[result.id for result in sample.results],
         results=[result.sequence for result in sample.results],
@@ -91,7 +93,7 @@ def _sampled(sample: Sample) -> SampledResults:
         feasible=sample.feasible.tolist(),
         whole=sample.whole,
         series=[
-            SampledSeries(**series._asdict(), values=values.tolist())
-            for series, values in zip(sample.series, sample.values.T, strict=True)
+            SampledSeries(**series._asdict(), values=values)
+            for series, values in zip(sample.series, shown, strict=True)
         ],
     )

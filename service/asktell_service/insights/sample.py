@@ -37,7 +37,8 @@ class Series(NamedTuple):
 class Sample(NamedTuple):
     results: list[Result]  # in the order that they came
     series: list[Series]
-    values: Floats  # (results, series)
+    values: Floats  # (results, series); an absent parameter has its default
+    present: np.ndarray  # (results, series)
     losses: Floats  # NaN for a failed trial
     feasible: np.ndarray
     whole: bool  # the series cover everything that varies
@@ -50,6 +51,7 @@ class Sample(NamedTuple):
         return self._replace(
             results=[self.results[row] for row in rows],
             values=self.values[rows],
+            present=self.present[rows],
             losses=self.losses[rows],
             feasible=self.feasible[rows],
             metrics={name: column[rows] for name, column in self.metrics.items()},
@@ -73,15 +75,19 @@ def read_sample(session: Snapshot) -> Sample:
         *range(max(1, total - part + 1), total + 1),
     }
     results = insights.results(session.connection, session.row.id, sorted(wanted))
-    values = np.empty((len(results), 0))
+    values, present = np.empty((len(results), 0)), np.empty((len(results), 0), bool)
     if series:
-        results, values = _with_values(session, results, [each.column for each in series])
+        results, rows = _with_values(session, results)
+        columns = [each.column for each in series]
+        values, present = rows[:, columns], space.exists(rows)[:, columns]
     losses = session.setup.objective.sign * np.array(
         [result.value for result in results], dtype=np.float64
     )
     feasible = np.array([result.violation == 0 for result in results], dtype=bool)
     whole = len(series) == space.size
-    return Sample(results, series, values, losses, feasible, whole, *_measured(session, results))
+    return Sample(
+        results, series, values, present, losses, feasible, whole, *_measured(session, results)
+    )
 
 
 def _measured(session: Snapshot, results: list[Result]) -> tuple[dict[str, Floats], Floats]:
@@ -95,14 +101,12 @@ def _measured(session: Snapshot, results: list[Result]) -> tuple[dict[str, Float
     return metrics, constraint_table([stored[each][1] for each in ids])
 
 
-def _with_values(
-    session: Snapshot, results: list[Result], columns: list[int]
-) -> tuple[list[Result], Floats]:
+def _with_values(session: Snapshot, results: list[Result]) -> tuple[list[Result], Floats]:
     """Old results of a very large session have lost their values, and drop out here."""
     stored = insights.user_values(session.connection, session.row.id, [each.id for each in results])
     kept = [result for result in results if result.id in stored]
-    values = [np.frombuffer(stored[result.id], "<f8")[columns] for result in kept]
-    return kept, np.array(values).reshape(len(kept), len(columns))
+    values = [np.frombuffer(stored[result.id], "<f8") for result in kept]
+    return kept, np.array(values).reshape(len(kept), session.setup.space.width)
 
 
 def _series(space: Space) -> list[Series]:
@@ -112,7 +116,9 @@ def _series(space: Space) -> list[Series]:
 
 
 def _series_of(name: str, parameter: Parameter) -> list[Series]:
-    axes, spec = parameter.axes, parameter.spec
+    spec = parameter.spec
+    axes = spec.build().axes if spec.type in ("float", "int") else parameter.axes  # before rules
+    varies = parameter.axes["smallest"] < parameter.axes["largest"]
     return [
         Series(
             name=name + _element(spec, offset),
@@ -124,7 +130,7 @@ def _series_of(name: str, parameter: Parameter) -> list[Series]:
             choices=list(parameter.values) if isinstance(parameter, Choice) else None,
         )
         for offset, axis in enumerate(axes)
-        if axis["smallest"] < axis["largest"]
+        if varies[offset]
     ]
 
 

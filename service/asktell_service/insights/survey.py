@@ -25,6 +25,7 @@ class Survey(NamedTuple):
     inputs: Floats  # (n, size) of the complete results
     outputs: Floats  # (n, m)
     centre: Floats  # (size,) the recommendation's inputs
+    present: np.ndarray  # (size,) false for a parameter that the recommendation lacks
     ranges: Ranges
     metrics: dict[str, int]  # each one's output
     constraints: np.ndarray  # their outputs
@@ -76,6 +77,7 @@ def survey(
         inputs,
         outputs,
         centre,
+        space.exists(recommended[None])[0, space.columns],
         ranges,
         metrics,
         np.arange(told.shape[1], aims.size),

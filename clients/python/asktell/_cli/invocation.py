@@ -104,6 +104,7 @@ class Invocation:
                 text = texts[side.replace("_", ".") + name.lower()] = _spell(value)
                 if len(text) <= _LONGEST_VARIABLE:
                     environment[variable_name(name, side)] = text
+        texts = dict.fromkeys(self._known, "") | texts  # for the parameters that are absent
         arguments = [
             _PLACEHOLDER.sub(lambda match: texts.get(match[1].lower(), match[0]), part)
             for part in self._template

@@ -3,6 +3,7 @@ import { get, newKey, send } from "../api.js";
 import { h, show } from "../dom.js";
 import { exact, parameter } from "../format.js";
 import { checkbox, dialog, field, form, longName, numberInput, numberOrNull, select } from "../widgets.js";
+import { readRules, writeRule } from "./rule-text.js";
 
 const ENDS = ["low", "high"];
 
@@ -10,12 +11,14 @@ export async function forkDialog(path) {
   const [session, algorithms, key] = [...(await Promise.all([get(path), knownAlgorithms()])), newKey()];
   const metTarget = session.finish_reason === "target";
   const ranges = rangesEditor(session.space);
+  const rules = rulesEditor(session);
   const submit = async (values) => {
     const chosen = {
       max_trials: numberOrNull(values.get("max_trials")),
       target: numberOrNull(values.get("target")),
       algorithm: values.get("algorithm"),
       noisy: values.has("noisy"),
+      rules: rules.edited(),
     };
     const child = await send("POST", `${path}/fork`, { name: values.get("name").trim(), ...chosen, ranges: ranges.edited }, key);
     location.hash = `#/sessions/${child.name}`;
@@ -33,12 +36,25 @@ export async function forkDialog(path) {
       field("Algorithm", select({ name: "algorithm" }, algorithms.map((name) => [name, name]), session.algorithm)),
       checkbox({ name: "noisy", checked: session.noisy }, "Noisy: the same parameters give different values"),
       ranges.element,
+      rules.element,
     ),
   );
 }
 
 async function knownAlgorithms() {
   return (await get("openapi.json")).components.schemas.Fork.properties.algorithm.enum;
+}
+
+/** `edited()` is undefined while the text is the parent's. */
+function rulesEditor({ space, rules }) {
+  const text = (rules ?? []).map(writeRule).join("\n");
+  const input = h("textarea", { name: "rules", rows: 4, spellcheck: false }, text);
+  const hint = "One on each line, such as str + dex = 30, or near <= far. No trial will break one.";
+  const hasNumbers = Object.values(space).some(({ type }) => type === "float" || type === "int");
+  return {
+    edited: () => (input.value === text ? undefined : readRules(input.value)),
+    element: hasNumbers && h("details", h("summary", "Change rules"), field("Rules", input, hint)),
+  };
 }
 
 /** `edited` holds the ends that differ from the parent's, by parameter. */

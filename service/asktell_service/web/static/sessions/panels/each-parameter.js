@@ -73,7 +73,7 @@ function dots(trials, colours, x, y, series) {
   const name = wrapped(series.name, TITLE_LETTERS);
   const text = (trial) => `Trial ${trial.id}<br>${name} ${setting(trial)}<br>Value ${number(trial.value)}`;
   return Object.entries(markers).map(([group, marker]) => {
-    const members = trials.filter((trial) => trial.group === group);
+    const members = trials.filter((trial) => trial.group === group && series.values[trial.row] !== null);
     return { mode: "markers", x: members.map(x), y: members.map(y), text: members.map(text), hoverinfo: "text", marker };
   });
 }

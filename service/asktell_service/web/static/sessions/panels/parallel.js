@@ -38,10 +38,13 @@ const figure = (series, trials) => (colours) => {
   const stride = Math.ceil(trials.length / MOST_LINES);
   const lines = (group, color, opacity) => {
     const members = trials.filter((trial) => trial.group === group).filter((_, i) => i % stride === 0);
+    // A line passes by the axis of a parameter that its trial lacks.
+    const line = ({ row }) => axes.map((axis, x) => [x, axis.height(row)]).filter(([, y]) => y !== null);
+    const stops = members.flatMap((trial) => [...line(trial), [null, null]]);
     return {
       mode: "lines",
-      x: members.flatMap(() => [...axes.keys(), null]),
-      y: members.flatMap(({ row }) => [...axes.map((axis) => axis.height(row)), null]),
+      x: stops.map(([x]) => x),
+      y: stops.map(([, y]) => y),
       line: { color, width: 1 },
       hoverinfo: "skip",
       opacity,
@@ -61,11 +64,11 @@ const figure = (series, trials) => (colours) => {
 };
 
 function verticalAxis({ name, values, log, choices, low, high }, trials) {
-  const seen = trials.map(({ row }) => values[row]);
-  const ends = [low ?? Math.min(...seen), high ?? Math.max(...seen)];
+  const seen = trials.map(({ row }) => values[row]).filter((value) => value !== null);
+  const ends = seen.length ? [low ?? Math.min(...seen), high ?? Math.max(...seen)] : [low, high];
   const scale = log ? Math.log : Number;
   const share = (value) => (scale(value) - scale(ends[0])) / (scale(ends[1]) - scale(ends[0]) || 1);
   const [bottom, top] = ends.map((end) => number(end, digitsToTellApart(ends, 3)));
   const marks = choices ? choiceTicks(choices, LABEL_LETTERS).map(([i, text]) => [share(i), text]) : [[-0.05, bottom], [1.05, top]];
-  return { name, marks, height: (row) => share(values[row]) };
+  return { name, marks, height: (row) => (values[row] === null ? null : share(values[row])) };
 }
