@@ -127,6 +127,31 @@ def test_a_fork_moves_inside_a_new_rule_and_out_of_a_lifted_one():
     assert Driver(SHARES, "cma").inherit(ruled).run(miss, 150).best == pytest.approx(0.04, abs=1e-4)
 
 
+@on_most_seeds
+def test_the_default_finds_a_branch_that_is_best_only_once_it_is_tuned():
+    space = {"kind": {"type": "choice", "values": ["easy", "hard"], "start": "easy"}}
+    space |= {name: floats(0, 1, when={"kind": ["easy"]}) for name in "ab"}
+    space |= {name: floats(0, 1, when={"kind": ["hard"]}) for name in "xy"}
+
+    def loss(p):
+        if p["kind"] == "easy":
+            return 1 + (p["a"] - 0.4) ** 2 + (p["b"] - 0.6) ** 2
+        return 400 * ((p["x"] - 0.9) ** 2 + (p["y"] - 0.15) ** 2)
+
+    assert Driver(space, "auto", restore=True).run(loss, 70, count=2, target=0.01).best <= 0.01
+
+
+def test_a_branch_fixes_a_choice_and_those_that_it_needs():
+    space = {
+        "a": {"type": "choice", "values": [0, 1, 2]},
+        "b": {"type": "bool", "when": {"a": [1, 2]}},
+        "c": floats(0, 1, when={"b": [True]}),
+        "d": floats(0, 1),
+    }
+    found = np.nan_to_num(Driver(space, "random").space.branches, nan=-1).round(9).tolist()
+    assert found == [[0, 0, 0, -1], [1, 0, 0, -1], [1, 1, -1, -1], [2, 0, 0, -1], [2, 1, -1, -1]]
+
+
 def test_added_results_say_nothing_about_a_parameter_that_they_lack():
     space = {"on": {"type": "bool"}, "x": floats(0, 1), "y": floats(0, 1, when={"on": [True]})}
     driver = Driver(space, "cma")

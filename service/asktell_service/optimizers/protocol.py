@@ -34,6 +34,10 @@ class Domain(Protocol):
     def eased_bounds(self) -> Floats:
         """(2, size) `low` and `high` in the terms of `ease`."""
 
+    @property
+    def branches(self) -> Floats:
+        """(k, size) each fixes a choice that other parameters depend on; NaN where it is free."""
+
     def present(self, points: Floats) -> Mask:
         """(n, size) false where a parameter is absent (`when`), so its coordinate has no effect."""
 

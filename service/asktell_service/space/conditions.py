@@ -27,17 +27,17 @@ class Conditions:
     def __init__(self, parameters: Mapping[str, Parameter]) -> None:
         self._parameters = parameters
         self.order = _parents_first(parameters)
-        self._own = {name: frozenset(self._read(name)) for name in self.order}
+        self.own = {name: frozenset(self._read(name)) for name in self.order}
         self._sorted = [
             (parameters[name].columns, each.column, np.array([*sorted(each.values), np.inf]))
-            for name, own in self._own.items()
+            for name, own in self.own.items()
             for each in own
         ]
 
     def names(self, row: Floats) -> Iterator[str]:
         """Those that exist, parents first. The caller may fill in each one's value as it comes."""
         present = set()
-        for name, own in self._own.items():
+        for name, own in self.own.items():
             if all(each.parent in present and row[each.column] in each.values for each in own):
                 present.add(name)
                 yield name
@@ -55,7 +55,7 @@ class Conditions:
         for each in sums:
             first, *others = each.weights
             for name in others:
-                if self._own[name] != self._own[first]:
+                if self.own[name] != self.own[first]:
                     raise Invalid(
                         f"{each.label} names {quote(first)} and {quote(name)}, which differ in"
                         " `when`; a rule's parameters must all have the same `when`, or none"

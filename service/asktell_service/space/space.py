@@ -11,6 +11,7 @@ from asktell_service.errors import Invalid, naming, quote, suggest
 from asktell_service.limits import Limits
 from asktell_service.space.axes import Floats
 from asktell_service.space.box import Box
+from asktell_service.space.branches import branches
 from asktell_service.space.conditions import Conditions
 from asktell_service.space.parameter import Parameter
 from asktell_service.space.rule import Rule, sums_of
@@ -63,6 +64,13 @@ class Space:
     @property
     def eased_bounds(self) -> Floats:
         return self.box.eased_bounds
+
+    @cached_property
+    def branches(self) -> Floats:
+        if not self.conditions:
+            return np.empty((0, self.size))
+        ruled = {name for sums in self.sums for name in sums.numbers}
+        return branches(self.box, self.conditions, ruled)
 
     @cached_property
     def defaults(self) -> Floats:

@@ -2,10 +2,12 @@
 
 from collections.abc import Callable
 
+import numpy as np
 from pydantic import ConfigDict, Field
 
 from asktell_service.errors import Invalid
 from asktell_service.optimizers import cma, surface
+from asktell_service.optimizers.auto.scout import Scout
 from asktell_service.optimizers.auto.handover import Handover
 from asktell_service.optimizers.cma.options import fits_a_surrogate
 from asktell_service.optimizers.protocol import Domain, Optimizer, Problem
@@ -16,6 +18,8 @@ _MODELLED_UP_TO = 40  # coordinates
 METHODS: dict[str, Callable[[cma.Options, Domain, Problem], Optimizer]] = {
     "cma": cma.Cma,
     "gp_then_cma": Handover,
+    "cma_with_scout": lambda options, *rest: Scout(cma.Cma(options, *rest), *rest),
+    "gp_then_cma_with_scout": lambda options, *rest: Scout(Handover(options, *rest), *rest),
     "surface": lambda options, *rest: surface.ResponseSurface(*rest),
     "cma_or_surface": lambda options, *rest: surface.Switch(cma.Cma(options, *rest), *rest),
     "gp_then_cma_or_surface": lambda options, *rest: surface.Switch(
@@ -31,7 +35,11 @@ def choose_method(domain: Domain, problem: Problem) -> str:
     if problem.shared_seeds or problem.has_policy:  # only one generation's results compare
         return "cma"
     may_be_heavy = problem.noisy and not problem.goals and surface.fits(domain)
-    if domain.size > _MODELLED_UP_TO or not fits_a_surrogate(domain):
+    is_large = domain.size > _MODELLED_UP_TO or not fits_a_surrogate(domain)
+    free = np.isnan(domain.branches).sum(axis=1)
+    if not problem.noisy and free.size > 1 and free.max() <= _MODELLED_UP_TO:
+        return "cma_with_scout" if is_large else "gp_then_cma_with_scout"
+    if is_large:
         return "cma_or_surface" if may_be_heavy else "cma"
     return "gp_then_cma_or_surface" if may_be_heavy else "gp_then_cma"
 
