@@ -7,8 +7,8 @@ from pydantic import ConfigDict, Field
 
 from asktell_service.errors import Invalid
 from asktell_service.optimizers import cma, surface
-from asktell_service.optimizers.auto.scout import Scout
 from asktell_service.optimizers.auto.handover import Handover
+from asktell_service.optimizers.auto.scout import Scout
 from asktell_service.optimizers.cma.options import fits_a_surrogate
 from asktell_service.optimizers.protocol import Domain, Optimizer, Problem
 
