@@ -100,7 +100,8 @@ def _at_bounds(sample: Sample) -> Iterator[Advice]:
     usable = sample.where(sample.feasible)
     if len(usable.results) < _FEWEST_RESULTS:
         return
-    leaders = usable.values[np.argsort(usable.losses)[: max(5, len(usable.results) // 20)]]
+    values = np.where(usable.present, usable.values, np.nan)
+    leaders = values[np.argsort(usable.losses)[: max(5, len(usable.results) // 20)]]
     pressed = [
         f"{series.name} at its {end} of {getattr(series, end):.15g}"
         for series, values in zip(sample.series, leaders.T, strict=True)

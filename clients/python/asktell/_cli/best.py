@@ -109,7 +109,8 @@ def _measurement(found: Best) -> str:
 def show_params(params: dict[str, Any], start: dict[str, Any] | None) -> None:
     listing = table("Parameter", *(["Start"] if start else []), "Recommended")
     for name, value in params.items():
-        listing.add_row(plain(name), *([cell(start[name])] if start else []), cell(value))
+        before = [cell(start[name]) if name in start else "-"] if start else []
+        listing.add_row(plain(name), *before, cell(value))
     show(listing)
 
 

@@ -50,6 +50,8 @@ def read_session_file(path: Path) -> dict[str, Any]:
             body[section] = dict(_by_dotted_name(path, section, body[section]))
     if isinstance(body.get("objectives"), dict):
         body["objectives"] = dict(_flattened(body["objectives"]))
+    _join_names(body.get("space"), "when")
+    _join_names(body.get("rules"), "sum")
     body.setdefault("name", name_after(path))
     return body
 
@@ -99,6 +101,20 @@ def _by_dotted_name(
             yield from _by_dotted_name(path, section, entry, f"{prefix}{name}.")
         else:
             yield prefix + name, entry
+
+
+def _join_names(entries: Any, field: str) -> None:
+    """Dotted names in a field of each entry. What has another shape is the server's to refuse."""
+
+    def flat(table: dict[str, Any], prefix: str) -> Iterator[tuple[str, Any]]:
+        for name, entry in table.items():
+            is_table = entry and isinstance(entry, dict)
+            yield from flat(entry, f"{prefix}{name}.") if is_table else [(prefix + name, entry)]
+
+    entries = list(entries.values()) if isinstance(entries, dict) else entries
+    for entry in entries if isinstance(entries, list) else ():
+        if isinstance(entry, dict) and isinstance(entry.get(field), dict):
+            entry[field] = dict(flat(entry[field], ""))
 
 
 def _refuse_dates(path: Path, node: Any, where: str = "") -> None:

@@ -17,6 +17,7 @@ import { importancePanel } from "./panels/importance.js";
 import { parallelPanel } from "./panels/parallel.js";
 import { progressPanel } from "./panels/progress.js";
 import { recommendationPanel } from "./panels/recommendation.js";
+import { rulesPanel } from "./panels/rules.js";
 import { shapesPanel } from "./panels/shapes.js";
 import { trialsPanel } from "./panels/trials.js";
 import { workersPanel } from "./panels/workers.js";
@@ -29,6 +30,7 @@ const ROWS = [
   [frontPanel],
   [recommendationPanel, progressPanel, eloPanel],
   [findingsPanel],
+  [rulesPanel],
   [shapesPanel],
   [importancePanel, parallelPanel],
   [eachParameterPanel],

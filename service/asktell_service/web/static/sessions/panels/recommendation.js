@@ -78,5 +78,5 @@ function values({ space }, { recommended, baseline: start }) {
     start && { title: "Start", cell: ({ name }) => h("span.muted", before(name)), wideOnly: true },
     { title: "Recommended", cell: ({ name }) => [h("strong", written(recommended.params, name)), start && h("div.muted.narrow-only", "was ", before(name))] },
   ];
-  return table(columns.filter(Boolean), Object.keys(space).map((name) => ({ name })));
+  return table(columns.filter(Boolean), Object.keys(space).filter((name) => Object.hasOwn(recommended.params, name)).map((name) => ({ name })));
 }
