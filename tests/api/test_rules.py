@@ -42,7 +42,7 @@ def params_of(trials):
 def test_the_sdk_finds_a_best_that_meets_the_rules(server):
     with Client(server.url) as client:
         session = client.session(unique(), **HERO, seed=0, max_trials=30)
-        best = session.optimize(loss, progress=False)
+        best = session.optimize(lambda trial: loss(trial.params), progress=False)
         assert client.session(session.name, **HERO).name == session.name
         assert all_faults(HERO, [best.params, *params_of(session.trials())]) == []
     assert (best.params["str"], best.params["dex"]) == (8, 2)
@@ -96,6 +96,7 @@ def test_added_points_must_meet_the_rules_and_are_asked_once(server):
 
 def test_a_sessions_own_csv_imports_whatever_its_choices_look_like(server):
     odd = [1, "1", 1.0, '"1"', True, "true", None, "null", "", " ", "a", " a", "A", "=1", "a\r\nb"]
+    odd += ["\t", "c\nd", "'=1", "NA", "1,5"]
     fields = HERO | {"space": HERO["space"] | {"odd": Choice(odd)}, "algorithm": "random"}
     source, copy = Remote(server, **fields), Remote(server, **fields)
     told = params_of(source.run(150, loss, batch=150))

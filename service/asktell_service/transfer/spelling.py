@@ -1,5 +1,6 @@
 """How a choice's values are written in cells, so that each reads back as itself."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from typing import Any
@@ -8,6 +9,8 @@ import orjson
 
 from asktell_service.readers.export import safe_cell
 
+_FRAGILE = re.compile(r"\r|^\s*[\t\n]")  # what reading a sheet would change
+
 
 class Spelling:
     """A text that looks like another value, as "1" does beside 1, is written as JSON."""
@@ -15,7 +18,7 @@ class Spelling:
     def __init__(self, values: Sequence[Any]) -> None:
         texts = [each for each in values if isinstance(each, str)]
         looks = Counter([*(plain(each).strip() for each in values), *map(_as_json, texts)])
-        self._quoted = {each for each in texts if looks[each.strip()] > 1}
+        self._quoted = {each for each in texts if looks[each.strip()] > 1 or _FRAGILE.search(each)}
         self.by_cell = {self._form(each).strip(): each for each in values}
 
     def cell(self, value: Any) -> str:
