@@ -13,15 +13,15 @@ from asktell_service.optimizers.protocol import Domain, Floats
 from asktell_service.optimizers.state import part
 
 _SPREADS = 5  # first spreads in one unit of `Inputs`
-_DROP = 2.0
-_MOST_DROP = 0.35  # of all numbers together, in standard deviations of one observation
+_DROP = 3.0
+_MOST_DROP = 0.5  # of all numbers together, in standard deviations of one observation
 _WIDEST = 1.0
 _STEP = 0.5  # the longest move of the centre at one fit, in widths
 # Against a fixed opponent: the share of trials near the centre, and of numbers moved in each kind.
 _NEAR, _MOVED_NEAR, _MOVED_FAR = 0.15, 0.1, 0.7
 _MOVED = _NEAR * _MOVED_NEAR + (1 - _NEAR) * _MOVED_FAR
 # In self-play: how lopsided a pair is, and the share of numbers that lean to the same side.
-_LEAN, _LEANING_ALIKE = 0.5, 0.75
+_LEAN, _LEANING_ALIKE = 0.2, 0.75
 _DESCENTS, _LENGTHS = 6, np.geomspace(0.02, 2, 24)[:, None]  # of the search within the rules
 _MOST_CHANGES = 3.0  # choices that differ from the centre's in one trial, on average
 _LEAST_CHANCE = 0.02

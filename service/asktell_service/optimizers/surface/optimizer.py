@@ -30,6 +30,7 @@ from asktell_service.optimizers.surface.design import Design, Planner
 
 MOST_TERMS = 700
 _GROWTH = 0.1
+_FORGETTING = 0.3  # a result weighs as the count of observations before it, to this power
 _LEAST_BATCH = 32  # observations
 _MOST_WAITING = 512  # results
 _GAME_DEVIATION = 0.4  # of one game's score, with a third of the games drawn
@@ -198,7 +199,7 @@ class ResponseSurface:
         rows, losses, weights = self._regression(batch, course, surface, design)
         observations = course.observations + float(batch.weights.sum())
         # A quadratic holds only nearby, and the older results lie further from the centre.
-        kept = math.sqrt(course.observations / observations)
+        kept = (course.observations / observations) ** _FORGETTING
         sums = sums.forgotten(kept, surface).added(rows, losses, weights)
         for _ in range(2):
             surface = refit(self._terms, sums, surface, course.home)
