@@ -49,6 +49,7 @@ def test_the_gain_is_in_elo_over_the_start(server, kind):
     assert (best["verdict"], truth > 130) == ("better", True)
     assert 60 < low < best["gain"] < high < 260
     assert abs(best["gain"] - truth) < high - low
+    assert session.get("/insights")["advice"] == []
 
 
 def test_a_target_in_elo_ends_the_session_early(server):

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from asktell import Client
+from testbed.programs import require
 from testbed.servers import unique
 from tests.support.sdk import ASKTELL, finished
 
@@ -26,6 +27,15 @@ def test_the_hunter_learns_to_hit_and_is_exported(server, tmp_path, monkeypatch)
     train = runpy.run_path(str(EXAMPLES / "hunter.py"))["train"]
     assert train(Client(server.url), unique(), seed=0, workers=1) > 25  # untrained: under 10
     assert {path.name for path in tmp_path.iterdir()} == {"hunter.json", "hunter.onnx"}
+
+
+@pytest.mark.slow
+def test_the_chess_engine_plays_both_sides_and_gains_on_its_spoiled_settings(server):
+    require("toga2")
+    example = runpy.run_path(str(EXAMPLES / "chess_engine.py"))
+    best = example["tune"](Client(server.url), unique(), pairs=150, seed=0)
+    assert best.gain_interval[0] < best.gain < best.gain_interval[1]
+    assert example["check"](best.params, pairs=50)[0] > 0
 
 
 def test_the_shell_script_is_tuned_with_no_server_by_the_command_in_its_file(tmp_path):

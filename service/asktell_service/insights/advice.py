@@ -47,7 +47,8 @@ def advise(session: Snapshot, sample: Sample, workers: list[Worker]) -> list[Adv
         *_silent_workers(session, workers),
         *_noise(session, sample),
     ]
-    if session.setup.objective.count > 1:  # the rest is about the trials of the best value
+    # The rest is about the trials of the best value.
+    if session.setup.objective.count > 1 or session.setup.definition.matches:
         return general
     return [
         *general,

@@ -15,8 +15,17 @@ def model_advice(
 ) -> Iterator[Advice]:
     if survey and found:
         yield from map(_conflict, found.conflicts)
-        yield from _no_effect(survey)
+        if not _has_proved_a_gain(session):
+            yield from _no_effect(survey)
         yield from _too_noisy(session, survey)
+
+
+def _has_proved_a_gain(session: Snapshot) -> bool:
+    """Re-runs can show an effect that is lost in the noise of the survey's sample."""
+    definition, reruns = session.setup.definition, session.setup.search.reruns
+    return bool(
+        reruns and not definition.goals and reruns.recommend(session.state).verdict == "better"
+    )
 
 
 def _conflict(goals: list[str]) -> Advice:

@@ -69,7 +69,8 @@ def insights(session: Snapshot) -> Insights:
 
 
 def _survey(session: Snapshot, sample: Sample) -> Survey | None:
-    if (chosen := recommendation(session)) is None:
+    """A sample of a few hundred results would miss the effects that thousands of games show."""
+    if session.setup.definition.matches or (chosen := recommendation(session)) is None:
         return None
     objective = session.setup.objective
     goals = objective.metrics[: len(objective.ranges)]
