@@ -24,8 +24,9 @@ def next_outputs(session, observations):
     return outputs_of(session.ask()[0]["params"]["bot"], observations)
 
 
-def assert_standardized_by(told, session, twin):
-    standardized = (SEEN - told.mean(axis=0)) / told.std(axis=0)
+def assert_standardized_by(told, session, twin, centred=True):
+    origin = told.mean(axis=0) * centred
+    standardized = (SEEN - origin) / np.sqrt(np.square(told - origin).mean(axis=0))
     expected = next_outputs(twin, standardized)
     np.testing.assert_allclose(next_outputs(session, SEEN), expected, atol=1e-8)
 
@@ -44,10 +45,28 @@ def attached(server, created):
 
 
 @pytest.mark.parametrize("algorithm", [*ALGORITHMS, "random"])
-@pytest.mark.parametrize("hidden", [[], [4]])
-def test_all_workers_statistics_are_folded_into_later_trials(server, algorithm, hidden):
-    space = SPACE | {"bot": BOT | {"hidden": hidden}}
-    assert_standardized_by(SEEN, *begun(server, space=space, algorithm=algorithm, noisy=True))
+def test_all_workers_statistics_are_folded_into_later_trials(server, algorithm):
+    assert_standardized_by(SEEN, *begun(server, algorithm=algorithm, noisy=True))
+
+
+def test_hidden_layers_keep_the_zero_of_an_input_that_lies_around_it(server):
+    space = SPACE | {"bot": BOT | {"hidden": [4]}}
+    assert_standardized_by(SEEN, *begun(server, space=space), centred=[True, False, True])
+
+
+def test_a_huge_observation_does_not_mute_an_input(server):
+    session, twin = begun(server, algorithm="random")
+    session.tell(session.ask()[0], **saw(np.vstack([SEEN, np.full(3, 1e12)])))
+    twin.ask()
+    assert_standardized_by(SEEN, session, twin)
+
+
+def test_a_policy_that_leaves_its_scale_out_joins_a_session_with_any(server):
+    deep = BOT | {"hidden": [4]}
+    created = Remote(server, space={"bot": deep | {"scale": 0.4}}).get()
+    joined = server.ok("POST", "/v1/sessions", {"name": created["name"], "space": {"bot": deep}})
+    assert joined["space"]["bot"]["scale"] == 0.4
+    assert Remote(server, space={"bot": deep}).get()["space"]["bot"]["scale"] == 4
 
 
 def test_only_a_complete_result_counts_and_only_once(each_server):
@@ -103,7 +122,7 @@ def test_a_fork_keeps_the_statistics_and_adds_to_them_if_it_normalizes(server, n
     changes = {"space": SPACE | {"bot": BOT | {"normalize": normalize}}, "seed": 1}
     session, twin = (attached(server, each.post("/fork", changes)) for each in begun(server))
     session.ask(), twin.ask()  # the parents' best
-    more = 2 * SEEN[:20]
+    more = 2 * SEEN[:20] - SEEN.mean(axis=0)
     for each, result in ((session, saw(more)), (twin, {"value": 1})):
         each.tell(each.ask()[0], **result)
     assert_standardized_by(np.vstack([SEEN, more]) if normalize else SEEN, session, twin)

@@ -36,7 +36,7 @@ def test_what_is_shown_is_read_back_unchanged(shape):
 
 def test_actions_start_in_the_middle_of_their_ranges_and_spread_with_them():
     wide = {"type": "continuous", "size": 2, "low": [0, -3e38], "high": [2000, 3e38]}
-    space = make_space(bot=policy(actions={"a": wide}, hidden=[8]))
+    space = make_space(bot=policy(actions={"a": wide}, hidden=[8], scale=0.4))
     seen = np.random.default_rng(0).normal(size=(50, 5))
     rows = space.values(space.scatter(0, 200))
     outputs = np.concatenate([outputs_of(shown(space, row), seen) for row in rows])
@@ -45,7 +45,8 @@ def test_actions_start_in_the_middle_of_their_ranges_and_spread_with_them():
 
 
 def test_the_start_and_spread_that_stored_searches_are_relative_to_never_change():
-    space = make_space(bot=policy(2, {"a": DRIVE | {"size": 1, "low": 0, "high": 4}}, hidden=[1]))
+    actions = {"a": DRIVE | {"size": 1, "low": 0, "high": 4}}
+    space = make_space(bot=policy(2, actions, hidden=[1], scale=0.4))
     start, moved = space.values(np.array([np.zeros(5), np.ones(5)]))
     assert start == pytest.approx([0.938916, -0.167721, 0.0, 0.017303, 2.0], abs=1e-6)
     assert moved - start == pytest.approx([0.282843, 0.282843, 0.282843, 0.8, 0.4], abs=1e-6)
