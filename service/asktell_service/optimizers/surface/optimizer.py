@@ -38,7 +38,8 @@ _LOG_ODDS = 4 * _GAME_DEVIATION  # of one unit of the surface, in a session with
 _PRIOR_GAMES, _MOST_LOG_ODDS = 30, 4.0
 _OUTLIER, _PENALTY = 6.0, 2.0  # in standard deviations
 _WIDENING, _WIDEST = 1.5, 4.0
-_SATURATED, _SHARPENING = 0.75, 8.0
+_SATURATED = 0.75  # the share of a batch that has the worst value
+_SHARPENING, _PEAK_SHARPNESS = 8.0, 50.0  # factors on the curvatures
 _DRAWS, _ORDER = 7, 8  # random streams
 
 part("surface.sums")(Sums)
@@ -93,20 +94,25 @@ class ResponseSurface:
     def start(self, state: State) -> None:
         self.take_over(state, None, self._domain.start, 0)
 
-    def take_over(
-        self, state: State, home: Floats | None, centre: Floats, generation: int, spread: float = 1
-    ) -> None:
+    def take_over(self, state: State, home: Floats | None, centre: Floats, generation: int) -> None:
         """Begin at `centre`. It takes evidence to leave `home`, which by default is the start."""
         points = np.array([self._domain.start if home is None else home, centre])
         anchor, middle = self._planner.positions(points)
-        surface = Surface.prior(self._terms).sharpened(spread**-2)
-        unit = 1.0 if self._problem.matches else 0.0
+        surface, unit = Surface.prior(self._terms), 1.0 if self._problem.matches else 0.0
         _WAITING.clear(state)
         state.put(_Counters(state.get(_Counters).drawn if state.has(_Counters) else 0))
         state.put(_Course(anchor, home is None, generation, unit=unit))
         state.put(Sums.empty(self._terms))
         state.put(surface)
         state.put(self._planner.plan(surface, anchor, middle, _LEAST_BATCH))
+
+    def expect_a_peak(self, state: State, repeats: Floats, plateau: float) -> None:
+        """The centre, whose losses are `repeats`, stands on a narrow peak above a `plateau`."""
+        origin, noise = _middle_and_spread(repeats[repeats < np.inf])
+        course, surface = state.get(_Course), state.get(Surface).sharpened(_PEAK_SHARPNESS)
+        state.put(course._replace(origin=origin, unit=max(noise, plateau / 4 - origin / 4)))
+        state.put(surface)
+        state.put(self._planner.plan(surface, course.home, state.get(Design).centre, _LEAST_BATCH))
 
     def ask(self, state: State, count: int, pending: Pending, budget: Budget) -> Batch:
         counters = state.get(_Counters)

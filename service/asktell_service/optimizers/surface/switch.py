@@ -38,7 +38,6 @@ _HEAVY = 0.2  # the share of the results' variance that is noise
 # A smaller share will do while the search has gained less than so many standard deviations.
 _AUDIBLE, _SMALL_GAIN = 0.01, 4.0
 _PLATEAU = 0.8  # the share of the results that have the worst value
-_NARROW = 0.2  # of the first spread
 _MOST_TROUBLE = 0.25  # failed or infeasible: the surface has no model of where that happens
 _NEAR = 1.5  # root mean square, in first spreads: results further from the centre are dropped
 _REPEAT, _PROBE_COLUMN, _KIND_COLUMN = -2, 2, 3
@@ -189,21 +188,22 @@ class Switch:
         at_home = np.isclose(known.points, self._home(state), atol=1e-6).all(axis=1)
         if is_off_plateau and _is_mostly_sound(known) and _is_heavy(losses, known.losses, at_home):
             repeats = _Watched(np.tile(point, (len(losses), 1)), losses, np.zeros(len(losses)))
-            if _is_flat(known):  # the plateau would hide how narrow the peak is
-                self._switch(state, repeats, point, _NARROW)
+            if _is_flat(known):  # its results would hide how narrow the peak is
+                self._switch(state, repeats, point)
+                self._surface.expect_a_peak(state, losses, float(known.losses.max()))
             else:
                 self._switch(state, _HISTORY.join([known, repeats]), point)
         elif place == _AT_CENTRE:
             state.put(state.get(_Watch)._replace(is_heavy=False))
             _HISTORY.clear(state)
 
-    def _switch(self, state: State, known: _Watched, centre: Floats, spread: float = 1) -> None:
+    def _switch(self, state: State, known: _Watched, centre: Floats) -> None:
         watch, nothing = state.get(_Watch), np.empty((len(known.losses), 0))
         state.put(watch._replace(is_heavy=True))
         state.drop(_Probe)
         _HISTORY.clear(state)
         generation = self._first.progress(state).generation
-        self._surface.take_over(state, watch.home, centre, generation, spread)
+        self._surface.take_over(state, watch.home, centre, generation)
         gaps = (self._domain.snap(known.points) - centre).clip(-1e100, 1e100)
         near = np.square(gaps * (self._domain.categories == 0)).mean(axis=1) <= _NEAR**2
         scores = Scores(known.losses[:, None], known.violations, nothing, nothing)
