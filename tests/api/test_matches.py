@@ -118,7 +118,7 @@ def test_a_fork_goes_on_from_its_parent_and_is_measured_against_the_start(server
     child = Remote(server, **parent.definition)
     child.path = "/v1/sessions/" + parent.post("/fork", {"max_trials": 40})["name"]
     trials = played(child, 40)
-    assert elo(trials[1][0]) > 130  # after the start comes the parent's recommendation
+    assert elo(trials[0][0]) > 130  # the parent's recommendation comes first
     assert trials[-1][1] == START
     assert child.get("/best")["verdict"] == "better"
 

@@ -43,7 +43,7 @@ def test_run_passes_the_opponent_as_it_does_the_trial(asktell, client):
     trials = client.session(name).trials()
     sides = [(t["params"]["king.safety"], t["opponent"]["king.safety"]) for t in trials]
     assert [(t["metrics"]["wins"], t["metrics"]["losses"]) for t in trials] == sides
-    assert (sides[0], len({*sides}) > 2) == ((30, 30), True)
+    assert (sides[-1][1], len({*sides}) > 2) == (30, True)  # the last plays the start
 
 
 def test_the_sdk_plays_matches_and_best_speaks_in_elo(asktell, client):

@@ -74,7 +74,7 @@ class Search:
         if self._grid:
             self._grid.start(state)
         warm_start.start(state, informed=self.start_values is not None)
-        if self.start_values is not None:
+        if self.start_values is not None and self.usual_opponent is None:  # it would play itself
             self.queue.append(state, self.start_values[None])
 
     @functools.cached_property

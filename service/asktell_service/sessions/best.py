@@ -209,7 +209,7 @@ def _evaluated(setup: Setup, values: Floats, measured: Measured | None) -> _Eval
     if not (measured and measured.loss):
         return _Evaluated(params=params, value=None, interval=None, samples=None)
     value = measured.loss if setup.objective.sign > 0 else -measured.loss
-    interval = _interval(setup, value)
+    interval = _interval(setup, value) if measured.samples else None  # else known without a run
     return _Evaluated(params=params, value=value.mean, interval=interval, samples=measured.samples)
 
 

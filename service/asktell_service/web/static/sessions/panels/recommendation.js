@@ -36,7 +36,7 @@ function value(session, { recommended, trial, baseline, verdict, start }) {
   if (!session.noisy) return figure(label, text, `trial ${trial.id}`);
   if (recommended.value === null) return figure(label, "Not measured yet", verdict !== "start_kept" && "This is the centre of the search.");
   const sure = recommended.interval && `95% interval ${interval(recommended.interval)}, `;
-  return figure(label, text, sure, `from ${plural(recommended.samples, "run")}`);
+  return figure(label, text, sure, recommended.samples > 0 && `from ${plural(recommended.samples, "run")}`);
 }
 
 function gain({ matches, objectives }, { verdict, gain, gain_interval: ends, baseline, recommended }) {
