@@ -97,7 +97,7 @@ class Postgres(Database):
                 return
             driver(connection).silence_seconds = math.inf  # a large table takes as long as it takes
             connection.exec_driver_sql("BEGIN ISOLATION LEVEL READ COMMITTED")
-            idle = self._milliseconds(_IDLE_WRITE)
+            idle = self._milliseconds(_IDLE_READ)  # Alembic is loaded meanwhile
             connection.exec_driver_sql(f"SET LOCAL idle_in_transaction_session_timeout = {idle}")
             connection.exec_driver_sql("SET LOCAL lock_timeout = 0")
             connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock({_MIGRATION_LOCK})")
