@@ -526,6 +526,16 @@ class Session {
     return error_.empty();
   }
 
+  // With early stopping: reports one round's value, or the curve's so far. If this returns true,
+  // end the trial: it needs no tell. A report that does not get through is dropped.
+  [[nodiscard]] bool should_stop(const Trial& trial, double step, double value) {
+    return is_hopeless(trial, {{"step", step}, {"value", value}});
+  }
+  [[nodiscard]] bool should_stop_metrics(const Trial& trial, double step,
+                                         const Json::Object& metrics) {
+    return is_hopeless(trial, {{"step", step}, {"metrics", metrics}});
+  }
+
   // The parameters to ship; null before any result. `where` picks from a front: "frame_ms<=16".
   Json best(const std::string& where = "") {
     if (!tell_untold()) return {};
@@ -588,6 +598,26 @@ class Session {
     const std::lock_guard<std::mutex> lock(mutex_);
     held_.insert({trial.id, trial.ticket});
     return trial;
+  }
+
+  // One short attempt, and after a failure none for a while: the trial must not wait.
+  bool is_hopeless(const Trial& trial, Json::Object fields) {
+    if (Clock::now() < next_report_) return false;
+    fields["trial"] = trial.id;
+    fields["ticket"] = trial.ticket;
+    Request outgoing =
+        post(path_ + "/report", {{"uid", trial.uid}, {"reports", Json::Array{fields}}});
+    const auto last = Clock::now() + std::chrono::seconds(5);
+    outgoing.cancelled = [this, last] { return stopped_ || Clock::now() >= last; };
+    const Response response = send(outgoing);
+    const Json reply = detail::Parser::parse(response.body);
+    if (const std::string fault = describe(response, reply); !fault.empty()) {
+      warn("a report of trial " + std::to_string(trial.id) + " is dropped: " + fault);
+      next_report_ = Clock::now() + std::chrono::seconds(10);
+    }
+    if (reply["stop"].items().empty()) return false;
+    let_go(trial);
+    return true;
   }
 
   // False if it was not held.
@@ -740,6 +770,7 @@ class Session {
   Json definition_;
   std::string path_, error_;
   int status_ = 0;  // of the last reply
+  Clock::time_point next_report_;
   std::thread heart_;
   std::condition_variable wake_;
   std::mutex mutex_;  // guards the members below

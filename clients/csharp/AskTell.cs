@@ -72,6 +72,8 @@ namespace AskTell
         readonly Outbox outbox;
         readonly HashSet<Trial> held = new HashSet<Trial>();
         readonly ConcurrentQueue<Untold> untold;
+        readonly Stopwatch age = Stopwatch.StartNew();
+        long nextReport;  // in milliseconds of that
         volatile Json definition;
 
         string Uid => definition["uid"].Text;
@@ -157,6 +159,14 @@ namespace AskTell
             finally { lock (held) held.Remove(trial); }
         }
 
+        /// <summary>With early stopping: reports one round's value, or the curve's so far. If this gives
+        /// true, end the trial: it needs no tell. A report that does not get through is dropped.</summary>
+        public Task<bool> ShouldStopAsync(Trial trial, double step, double value)
+            => IsHopeless(trial, new Fields { ["step"] = step, ["value"] = value });
+
+        public Task<bool> ShouldStopAsync(Trial trial, double step, Metrics metrics)
+            => IsHopeless(trial, new Fields { ["step"] = step, ["metrics"] = metrics });
+
         /// <summary>The parameters to ship, or null before any result.</summary>
         public Task<Json> BestAsync(CancellationToken cancel = default(CancellationToken))
             => BestAsync("", cancel);
@@ -225,6 +235,31 @@ namespace AskTell
                 held.Add(trial);
             }
             return trial;
+        }
+
+        // One short attempt, and after a failure none for a while: the trial must not wait.
+        async Task<bool> IsHopeless(Trial trial, Fields report)
+        {
+            if (age.ElapsedMilliseconds < Interlocked.Read(ref nextReport)) return false;
+            report["trial"] = trial.Id;
+            report["ticket"] = trial.Ticket;
+            var body = Json.Write(new Fields { ["uid"] = trial.Uid, ["reports"] = new[] { report } });
+            try
+            {
+                using (var limit = new CancellationTokenSource(TimeSpan.FromSeconds(5)))
+                {
+                    var reply = await connection.Send(path + "/report", body, null, limit.Token).ConfigureAwait(false);
+                    if (reply["stop"].Count == 0) return false;
+                }
+            }
+            catch (Exception error) when (error is AskTellException || error is OperationCanceledException)
+            {
+                options.Warn?.Invoke($"a report of trial {trial.Id} is dropped: {error.Message}");
+                Interlocked.Exchange(ref nextReport, age.ElapsedMilliseconds + 10000);
+                return false;
+            }
+            lock (held) held.Remove(trial);
+            return true;
         }
 
         async Task TellUntold(CancellationToken cancel)

@@ -24,6 +24,7 @@ class Limits(BaseSettings):
     reply_numbers: PositiveInt = 20_000_000
     imported_trials: PositiveInt = 100_000
     metrics: PositiveInt = 200
+    reports: PositiveInt = 1_000
     kept_vector_bytes: PositiveInt | None = None
     idempotency_seconds: PositiveInt = 24 * 3600
 

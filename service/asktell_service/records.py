@@ -4,11 +4,12 @@ import random
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
-Status = Literal["pending", "complete", "failed", "expired"]
-# The statuses that may follow each. A result is welcome even after its lease has run out.
+Status = Literal["pending", "complete", "failed", "expired", "stopped"]
+# The statuses that may follow each. A result is welcome even after an expiry or a stop.
 MOVES: dict[Status, tuple[Status, ...]] = {
-    "pending": ("complete", "failed", "expired"),
+    "pending": ("complete", "failed", "expired", "stopped"),
     "expired": ("complete", "failed"),
+    "stopped": ("complete",),
     "complete": (),
     "failed": (),
 }
@@ -50,6 +51,8 @@ class SessionRow:
     complete: int = 0
     failed: int = 0
     expired: int = 0
+    stopped: int = 0
+    saved: float = 0.0  # the sum of the stopped trials' `saved`
     imported: int = 0  # those of the complete and failed trials that the user brought
     next_expiry: float | None = None  # no lease ends earlier
     best_trial: int | None = None
@@ -70,11 +73,11 @@ class SessionRow:
 
     @property
     def budget_used(self) -> int:
-        return self.results - self.imported
+        return self.results + self.stopped - self.imported
 
     @property
     def last_trial(self) -> int:
-        return self.pending + self.results + self.expired
+        return self.pending + self.results + self.expired + self.stopped
 
 
 class Vectors(NamedTuple):
@@ -90,6 +93,15 @@ class Vectors(NamedTuple):
         """From arrays."""
         rest = (None if each is None else each.tobytes() for each in (point, tag, opponent))
         return cls(values.tobytes(), *rest)
+
+
+class Stop(NamedTuple):
+    """The decision to stop a trial early."""
+
+    step: float
+    saved: float
+    forecast: list[float] | None = None  # of its value or metrics; None if it blew up
+    error: float = 0.0  # the standard error of the forecast's loss
 
 
 @dataclass
@@ -115,4 +127,6 @@ class Trial:
     sequence: int | None = None  # this was the session's n-th result, from 1
     best_value: float | None = None  # the session's best value once this result was in
     spread: float | None = None  # and the search's spread, as a share of the first
+    stopped_at: float | None = None  # for a stopped trial, its last step, or its number of rounds
+    saved: float | None = None  # and the share of its work that it was spared
     vectors: Vectors | None = None  # None once an operator's cap has dropped them

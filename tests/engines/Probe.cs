@@ -79,6 +79,20 @@ static class Probe
         Console.WriteLine((await session.FrontAsync()).Count + " " + await session.BestAsync("ms <= 4"));
     }
 
+    // Each of 20 rounds gives the trial's x. Prints how many were not stopped.
+    static async Task Race(Session session)
+    {
+        Trial trial;
+        while ((trial = await session.AskAsync()) != null)
+        {
+            var x = trial.Params["x"].Number;
+            var round = 0;
+            while (round < 20 && !await session.ShouldStopAsync(trial, round, x)) round++;
+            Console.WriteLine(round);
+            if (round == 20) await session.TellAsync(trial, x);
+        }
+    }
+
     static int Main(string[] arguments)
     {
         CultureInfo.DefaultThreadCurrentCulture = CultureInfo.CurrentCulture = new CultureInfo("de-DE");
@@ -87,7 +101,7 @@ static class Probe
         var scenarios = new Dictionary<string, Func<Session, Task>>
         {
             ["echo"] = Echo, ["outcomes"] = Outcomes, ["hold"] = Hold, ["work"] = Work, ["duel"] = Duel,
-            ["trade"] = Trade,
+            ["trade"] = Trade, ["race"] = Race,
         };
         try
         {

@@ -83,6 +83,18 @@ bool trade(asktell::Session& session) {
   return session.error().empty();
 }
 
+// Each of 20 rounds gives the trial's x. Prints how many were not stopped.
+bool race(asktell::Session& session) {
+  while (const auto trial = session.ask()) {
+    const double x = trial->params["x"].number();
+    int round = 0;
+    while (round < 20 && !session.should_stop(*trial, round, x)) ++round;
+    std::cout << round << std::endl;
+    if (round == 20 && !session.tell(*trial, x)) return false;
+  }
+  return session.error().empty();
+}
+
 int main(int, char** arguments) {
   std::locale::global(std::locale(std::locale::classic(), new GermanNumbers));
   asktell::Options options;
@@ -91,7 +103,7 @@ int main(int, char** arguments) {
   asktell::Session session(options);
   const std::map<std::string, bool (*)(asktell::Session&)> scenarios{
       {"echo", echo}, {"outcomes", outcomes}, {"hold", hold}, {"stop", stop}, {"work", work},
-      {"duel", duel}, {"trade", trade}};
+      {"duel", duel}, {"trade", trade}, {"race", race}};
   if (session.join(arguments[2]) && scenarios.at(arguments[1])(session)) return 0;
   std::cerr << session.error() << std::endl;
   return 1;

@@ -32,7 +32,7 @@ def test_the_manuals_curl_loop_tunes_through_lost_replies(loop, server, tmp_path
     assert done.returncode == 0, done.stderr
     assert json.loads(done.stdout)["damage"] == pytest.approx(30, abs=10)
     counts = server.ok("GET", "/v1/sessions/boss-curl")["counts"]
-    assert counts == {"complete": 15, "pending": 0, "failed": 0, "expired": 0}
+    assert counts == {"complete": 15, "pending": 0, "failed": 0, "expired": 0, "stopped": 0}
 
 
 @pytest.mark.parametrize(

@@ -19,6 +19,7 @@ from asktell_service.sessions.commands.tell import Result, Tell
 from asktell_service.sessions.definition import Definition
 from asktell_service.sessions.engine import Engine
 from asktell_service.sessions.heartbeats import Heartbeat
+from asktell_service.sessions.reports import Report, Reports
 from asktell_service.store import changes
 from asktell_service.store.migrate import open_database
 from testbed.sessions import PLANE
@@ -95,6 +96,29 @@ def test_slow_steps_delay_no_other_session_no_heartbeat_and_no_read(new_engine, 
     assert not any(each.done() for each in stepping)
     steps.may_end.set()
     assert all(each.result(PATIENCE)["trials"] for each in stepping)
+
+
+def test_a_stop_waits_for_no_step_and_the_search_is_told_a_forecast(new_engine, steps):
+    def report(trial, values):
+        reports = [Report(trial=trial, step=i, value=each) for i, each in enumerate(values, 1)]
+        reporting = engine.report("s", Reports(reports=reports))
+        return asyncio.run(asyncio.wait_for(reporting, PATIENCE))["stop"]
+
+    engine, maps = new_engine(), [100.0] * 5 + [0.0] * 15
+    create(engine, "s", early_stopping="rounds")
+    good, bad = ask(engine, "s", 2)
+    report(good, maps)
+    engine.submit("s", Tell(results=[Result(trial=good, value=25)])).result(PATIENCE)
+    steps.may_end.clear()
+    stepping = engine.submit("s", Ask())
+    assert steps.begun.acquire(timeout=PATIENCE)
+
+    assert report(bad, [110.0] * 5) == [bad]
+    assert not stepping.done()
+    steps.may_end.set()
+    with new_engine().read("s") as elsewhere:
+        assert elsewhere.row.stopped == 1
+    assert steps.tells[-1].loss == pytest.approx([35], abs=1)
 
 
 def test_waiting_commands_share_a_commit_and_a_refused_one_spoils_none(

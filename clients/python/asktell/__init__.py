@@ -3,7 +3,7 @@
 from asktell._agents import load_policy, play
 from asktell._client import Client, local
 from asktell._clustering import Clustering
-from asktell._errors import ApiError, AskTellError, NetworkError, ObjectiveError
+from asktell._errors import ApiError, AskTellError, NetworkError, ObjectiveError, Stopped
 from asktell._parameters import Array, Bool, Choice, Curve, Float, Int, Policy
 from asktell._result import Result
 from asktell._session import Session
@@ -26,6 +26,7 @@ __all__ = [
     "Policy",
     "Result",
     "Session",
+    "Stopped",
     "Trial",
     "load_policy",
     "local",

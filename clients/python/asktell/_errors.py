@@ -21,5 +21,9 @@ class ApiError(AskTellError):
         return f"{self.detail} (HTTP {self.status})"
 
 
+class Stopped(AskTellError):
+    """From `Trial.report`: the trial is hopeless and has been stopped. It needs no tell."""
+
+
 class ObjectiveError(AskTellError):
     """The objective cannot be run, or fails whatever the parameters."""

@@ -11,10 +11,11 @@ from asktell._errors import ApiError, AskTellError, NetworkError
 from asktell._leases import Leases
 from asktell._membership import Membership, SessionGone
 from asktell._outbox import Outbox
+from asktell._reports import DirectLine, Reporter
 from asktell._result import Entry, Result, entry
 from asktell._tickets import Tickets
 from asktell._transport import Transport, is_outage, log
-from asktell._trial import Trial
+from asktell._trial import Trial, TrialKey
 
 Count = int | Literal["generation"]
 
@@ -224,6 +225,17 @@ class Exchange:
         are_first = len(keys) == len(results) and all(map(self.tickets.is_untold, keys))
         return error.status == 409 and bool(results) and are_first
 
+    def _reporter(self, key: TrialKey) -> Reporter | None:
+        definition = self.membership.definition
+        if not definition.get("early_stopping"):
+            return None
+        metrics = (*(definition.get("objectives") or ()), *(definition.get("goals") or ()))
+        return Reporter(key, metrics, DirectLine(self._transport, self.path, self._forget))
+
+    def _forget(self, key: TrialKey) -> None:
+        self.leases.drop([key])
+        self.tickets.mark_told([key])
+
     def _trial(self, uid: str, fields: dict[str, Any]) -> Trial:
         return Trial(
             id=fields["id"],
@@ -234,6 +246,7 @@ class Exchange:
             session_uid=uid,
             ticket=fields.get("ticket"),
             _specs=self.policies,
+            _reporter=self._reporter(TrialKey(uid, fields["id"], fields.get("ticket"))),
         )
 
 

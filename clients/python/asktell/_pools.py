@@ -7,9 +7,10 @@ import threading
 import time
 from concurrent.futures import BrokenExecutor, Executor, Future
 from functools import partial
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from asktell._errors import ObjectiveError
+from asktell._reports import PipeLine, relay
 from asktell._result import Entry, Result, entry
 from asktell._task import ShippedTask, Task
 from asktell._trial import Trial
@@ -118,19 +119,29 @@ class _ExecutorPool:
             self._executor.shutdown(wait=False)
 
 
+class _Worker(NamedTuple):
+    executor: Any
+    pipe: Any  # its end of the pipe for reports, if the session takes any
+
+    def shutdown(self, kill_workers: bool = False) -> None:
+        self.executor.shutdown(kill_workers=kill_workers)
+        if self.pipe:
+            self.pipe.close()
+
+
 class _ProcessPool:
     """One loky executor for each worker: a shared one would lose all its trials to one crash."""
 
     def __init__(self, task: Task, size: int) -> None:
         self.size = size
         self._pickled = task.pickled
-        self._idle: list[Any] = []
-        self._busy: dict[Future[Entry], Any] = {}
+        self._idle: list[_Worker] = []
+        self._busy: dict[Future[Entry], _Worker] = {}
 
     def submit(self, trial: Trial) -> Future[Entry]:
-        worker = self._idle.pop() if self._idle else self._start_worker()
+        worker = self._idle.pop() if self._idle else self._start_worker(trial)
         try:
-            future: Future[Entry] = worker.submit(_run_in_worker, trial)
+            future: Future[Entry] = worker.executor.submit(_run_in_worker, trial)
         except BrokenExecutor:  # it died while idle
             worker.shutdown()
             return self.submit(trial)
@@ -153,25 +164,34 @@ class _ProcessPool:
         for worker in self._idle:
             worker.shutdown()
 
-    def _start_worker(self) -> Any:
+    def _start_worker(self, trial: Trial) -> _Worker:
+        from multiprocessing import Pipe
+
         import loky
 
+        pipe = None
+        if trial._reporter:  # through this process, which alone may be able to reach the session
+            ours, pipe = Pipe()
+            line = trial._reporter.line
+            threading.Thread(target=relay, args=(ours, line), daemon=True).start()
         # Each worker's numerical libraries would otherwise start a thread for every core.
         share = str(max(1, loky.cpu_count() // self.size))
-        return loky.ProcessPoolExecutor(
+        executor = loky.ProcessPoolExecutor(
             max_workers=1,
             initializer=_set_up_worker,
-            initargs=(self._pickled, os.getpid()),
+            initargs=(self._pickled, os.getpid(), pipe),
             env={name: os.environ.get(name, share) for name in _THREAD_VARIABLES},
         )
+        return _Worker(executor, pipe)
 
 
 _worker_task: ShippedTask
+_worker_line: PipeLine
 
 
-def _set_up_worker(pickled: bytes, parent: int) -> None:
-    global _worker_task
-    _worker_task = ShippedTask(pickled)
+def _set_up_worker(pickled: bytes, parent: int, pipe: Any) -> None:
+    global _worker_task, _worker_line
+    _worker_task, _worker_line = ShippedTask(pickled), PipeLine(pipe)
     # Ctrl-C is the parent's to handle. Programs started from here would inherit SIG_IGN.
     signal.signal(signal.SIGINT, lambda *_: None)
     if os.name == "posix":
@@ -186,4 +206,6 @@ def _exit_with(parent: int) -> None:
 
 
 def _run_in_worker(trial: Trial) -> Entry:
+    if trial._reporter:
+        trial._reporter.line = _worker_line
     return _worker_task(trial)

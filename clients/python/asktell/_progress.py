@@ -13,7 +13,7 @@ _FAILURES_SHOWN = 3
 
 def budget_used(session: dict[str, Any]) -> int:
     counts = session["counts"]
-    return counts["complete"] + counts["failed"] - session["imported"]
+    return counts["complete"] + counts["failed"] + counts["stopped"] - session["imported"]
 
 
 def describe_budget(session: dict[str, Any]) -> str:
@@ -76,8 +76,10 @@ class Display:
 
     def _describe(self, session: dict[str, Any]) -> str:
         parts = [f"{session['name']}: {describe_budget(session)} trials"]
-        if session["counts"]["failed"]:
-            parts.append(f"{session['counts']['failed']} failed")
+        counts = session["counts"]
+        parts += [
+            f"{counts[status]} {status}" for status in ("stopped", "failed") if counts[status]
+        ]
         has_one_value = not session.get("matches") and len(session.get("objectives") or ()) < 2
         if session["best_value"] is not None and has_one_value:
             # Under noise it overstates what the recommendation will reach.

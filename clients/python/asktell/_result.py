@@ -63,7 +63,7 @@ def entry(trial: TrialKey, result: Result, observed: Mapping[str, Any] | None = 
         return Entry(trial, {"skip": True})
     fields: dict[str, Any] = {}
     if result.value is not None:
-        fields["value"] = _number(result.value, "the value")
+        fields["value"] = number(result.value, "the value")
     if result.metrics is not None:
         fields["metrics"] = {
             str(name): _metric(name, value) for name, value in result.metrics.items()
@@ -75,7 +75,7 @@ def entry(trial: TrialKey, result: Result, observed: Mapping[str, Any] | None = 
     if _has_masked(constraints):
         fields["error"] = "a constraint is masked"
     elif constraints is not None:
-        fields["constraints"] = [_number(value, "a constraint") for value in constraints]
+        fields["constraints"] = [number(value, "a constraint") for value in constraints]
     if _has_masked(result.gradient):
         fields["error"] = "an element of the gradient is masked"
     elif result.gradient is not None:
@@ -133,7 +133,7 @@ def _has_masked(value: Any) -> bool:
     return isinstance(value, masked_arrays.MaskedArray) and masked_arrays.is_masked(value)
 
 
-def _number(value: Any, what: str) -> float:
+def number(value: Any, what: str) -> float:
     try:
         if hasattr(value, "item"):  # a NumPy or PyTorch scalar, or an array of one element
             value, given = value.item(), value
@@ -148,8 +148,8 @@ def _number(value: Any, what: str) -> float:
 
 def _metric(name: str, value: Any) -> float | None:
     """A metric that could not be measured is null, and fails the trial only if it has a goal."""
-    number = math.nan if value is None else _number(value, f"metric {name!r}")
-    return number if math.isfinite(number) else None
+    metric = math.nan if value is None else number(value, f"metric {name!r}")
+    return metric if math.isfinite(metric) else None
 
 
 def _error_text(error: str | BaseException) -> str:

@@ -230,9 +230,13 @@ class Session:
         return self._get("/insights")
 
     def trials(self, status: str | None = None) -> list[dict[str, Any]]:
-        """Every trial, or those that are pending, complete, failed or expired."""
+        """Every trial, or those that are pending, complete, failed, expired or stopped."""
         self._exchange.tell_kept()
         return list(self._transport.items(f"{self._path}/trials", {"status": status}))
+
+    def curves(self) -> list[dict[str, Any]]:
+        """What each trial has reported, the latest trial first."""
+        return list(self._transport.items(f"{self._path}/curves"))
 
     def add_trials(self, trials: Iterable[Mapping[str, Any]]) -> dict[str, Any]:
         """Add points of your own: `{"params": ..., "value": ...}`.

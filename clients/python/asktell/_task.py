@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any
 
 from asktell._errors import ObjectiveError
-from asktell._result import COUNTS, Entry, Outcome, Result, as_result, entry
+from asktell._result import COUNTS, SKIP, Entry, Outcome, Result, as_result, entry
 from asktell._trial import Trial
 
 Objective = Callable[[Trial], Outcome]
@@ -21,6 +21,11 @@ class Task:
         self._matches = matches
 
     def __call__(self, trial: Trial) -> Entry:
+        result = self._evaluate(trial)
+        # A skip changes nothing about a stopped trial, which has not failed.
+        return entry(trial._key, SKIP) if trial._is_stopped and "error" in result.fields else result
+
+    def _evaluate(self, trial: Trial) -> Entry:
         try:
             outcome = self._objective(trial)
         except ObjectiveError:

@@ -3,13 +3,14 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, SupportsFloat
 
 from asktell._errors import AskTellError
 from asktell._optional import optional_imports
 
 if TYPE_CHECKING:
     from asktell._policy.network import Network
+    from asktell._reports import Reporter
 
 
 class TrialKey(NamedTuple):
@@ -55,6 +56,23 @@ class Trial(_WithPolicies):
     session_uid: str = field(repr=False)
     ticket: str | None = field(default=None, repr=False)
     """Goes back with the result, so that it is never recorded against other parameters."""
+    _reporter: "Reporter | None" = field(default=None, repr=False)
+
+    def report(
+        self, value: SupportsFloat | Mapping[str, Any] | None, step: SupportsFloat | None = None
+    ) -> None:
+        """Tell how the trial is going. Raises `Stopped` if it is hopeless, which ends it.
+
+        `value` is one round's, or the curve's so far; with goals or objectives, a dict of those
+        metrics. `step` counts from 1 if left out. Without `early_stopping`, this does nothing.
+        """
+        if self._reporter:
+            self._reporter.add(value, step)
+            self._reporter.send()
+
+    @property
+    def _is_stopped(self) -> bool:
+        return self._reporter is not None and self._reporter.is_stopped
 
     @property
     def _key(self) -> TrialKey:

@@ -1,4 +1,4 @@
-"""Each trial's source, notes and opponent, and a server's reservation of a session."""
+"""Each trial's source, notes, opponent and reports, and a server's reservation of a session."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -18,6 +18,22 @@ def upgrade() -> None:
     op.add_column("trials", sa.Column("notes", sa.Text))
     op.add_column("vectors", sa.Column("opponent", sa.LargeBinary))
     _name_sources()
+    _add_early_stopping()
+
+
+def _add_early_stopping() -> None:
+    for name, kind in (("stopped", sa.BigInteger()), ("saved", sa.Double())):
+        op.add_column("sessions", sa.Column(name, kind, nullable=False, server_default="0"))
+    op.add_column("trials", sa.Column("stopped_at", sa.Double))
+    op.add_column("trials", sa.Column("saved", sa.Double))
+    session = sa.ForeignKey("sessions.id", ondelete="CASCADE")
+    op.create_table(
+        "curves",
+        sa.Column("session_id", sa.BigInteger, session, primary_key=True, autoincrement=False),
+        sa.Column("trial_id", sa.BigInteger, primary_key=True, autoincrement=False),
+        sa.Column("reports", sa.LargeBinary, nullable=False),
+        sa.Column("stop", sa.Text),
+    )
 
 
 def _name_sources() -> None:

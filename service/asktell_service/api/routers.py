@@ -8,7 +8,15 @@ from starlette.types import Receive, Scope, Send
 # What commands use most comes first. No two may have a path in common: a path that has been found
 # with another method is answered 405, and the search goes no further.
 _MODULES = (
-    *("api.sessions", "api.trials", "api.front", "api.exports", "api.insights", "api.act"),
+    *(
+        "api.sessions",
+        "api.trials",
+        "api.front",
+        "api.exports",
+        "api.insights",
+        "api.curves",
+        "api.act",
+    ),
     *("api.datasets", "api.clusterings", "api.health", "web"),
 )
 

@@ -1,4 +1,4 @@
-"""The workers' routes: ask, tell and heartbeat.
+"""The workers' routes: ask, tell, heartbeat and report.
 
 `Workers` serves them, ahead of FastAPI, whose layers cost as much as an ask's own work. The
 router here is not mounted: it gives them their checks and their place in the schema.
@@ -22,6 +22,7 @@ from asktell_service.sessions.commands.ask import Ask
 from asktell_service.sessions.commands.tell import Tell
 from asktell_service.sessions.heartbeats import Heartbeat, Renewed
 from asktell_service.sessions.replies import Asked, Told
+from asktell_service.sessions.reports import Reported, Reports
 
 _PREFIX = "/v1/sessions/"
 _ALSO_BINARY: dict[int | str, dict[str, Any]] = {200: {"content": {binary.MEDIA_TYPE: {}}}}
@@ -51,6 +52,13 @@ async def tell_results(request: Request, name: str, body: Tell) -> Response:
 async def renew_leases(request: Request, name: str, body: Heartbeat) -> Response:
     """Renew the leases of trials that are still running."""
     return reply(await context(request).sessions.renew(name, body, replay_of(request)))
+
+
+@router.post("/report", response_model=Reported)
+@needs("work")
+async def report_progress(request: Request, name: str, body: Reports) -> Response:
+    """Report on running trials, all or none, and renew their leases. A repeat changes nothing."""
+    return reply(await context(request).sessions.report(name, body))
 
 
 def _with_trials(request: Request, content: Receipt) -> Response:

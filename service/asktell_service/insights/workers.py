@@ -6,6 +6,7 @@ from typing import Literal, get_args
 
 from pydantic import BaseModel, Field
 
+from asktell_service.records import MOVES
 from asktell_service.sessions.commands.waiting import waiting
 from asktell_service.sessions.snapshot import Snapshot
 from asktell_service.store import insights
@@ -33,6 +34,7 @@ class Worker(BaseModel):
     complete: int
     failed: int
     expired: int
+    stopped: int
 
 
 class Workers(BaseModel):
@@ -57,7 +59,7 @@ def _worker(
     durations = [
         errand.finished_at - errand.created_at
         for errand in errands
-        if errand.finished_at and errand.status != "expired"
+        if errand.finished_at and errand.status in ("complete", "failed")
     ]
     usual = statistics.median(durations) if durations else None
     latest = max(errands, key=lambda errand: _last_heard(session, errand), default=None)
@@ -79,7 +81,7 @@ def _worker(
         state=state,
         quiet_seconds=quiet,
         trial_seconds=usual,
-        **{status: counts[status] for status in ("pending", "complete", "failed", "expired")},
+        **{status: counts[status] for status in MOVES},
     )
 
 

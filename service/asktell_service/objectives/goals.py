@@ -47,6 +47,11 @@ class Goal(Model):
         above = 0.0 if self.high is None else metric - self.high
         return max(below, above, 0.0) / (self.known_scale() or 1.0)
 
+    def nearest(self, metric: float) -> float:
+        """The point of the range that is nearest to this one."""
+        metric = metric if self.low is None else max(metric, self.low)
+        return metric if self.high is None else min(metric, self.high)
+
     def width(self) -> float:
         return 0.0 if self.low is None or self.high is None else self.high - self.low
 
@@ -96,6 +101,10 @@ class Goals(Objective):
             if not state.has(_Margin) or share > state.get(_Margin).share:
                 state.put(_Margin(share))
                 row.best_trial = trial.id
+
+    def best_case(self, low: Floats, high: Floats) -> Floats:
+        pairs = zip(self.goals.values(), low.tolist(), strict=True)
+        return np.clip([goal.nearest(each) for goal, each in pairs], low, high)
 
     def check(self, measured: Measurement) -> None:
         if measured.value is not None and not measured.error:

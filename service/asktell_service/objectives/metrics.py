@@ -30,7 +30,7 @@ class Metrics(Objective):
         super().__init__(maximize=self.signs[0] < 0)
         self.count = len(directions)
         self.metrics = tuple({**directions, **goals})
-        self._noisy = noisy
+        self._goals, self._noisy = goals, noisy
         # A metric, an end, and the factor by which the gap between them is a constraint.
         self._ends = [
             (name, end, side * goal.weight / (goal.known_scale() or 1.0))
@@ -52,6 +52,12 @@ class Metrics(Objective):
 
     def losses_of(self, metrics: Mapping[str, float]) -> Floats:
         return self.signs * [metrics[name] for name in self.names]
+
+    def best_case(self, low: Floats, high: Floats) -> Floats:
+        wanted = dict(zip(self.metrics, low.tolist(), strict=True))
+        wanted |= zip(self.names, (-math.inf * self.signs).tolist(), strict=True)
+        wanted |= {name: goal.nearest(wanted[name]) for name, goal in self._goals.items()}
+        return np.clip(list(wanted.values()), low, high)
 
     def keep(self, row: SessionRow, state: State, trial: Trial) -> None:
         super().keep(row, state, trial)

@@ -85,6 +85,10 @@ class Objective:
         excess = sum(max(each, 0.0) for each in [*constraints, *self.requirements(metrics)])
         return min(float(excess), sys.float_info.max)
 
+    def best_case(self, low: Floats, high: Floats) -> Floats:
+        """The most welcome `metrics` between these, or the most welcome value."""
+        return low if self.sign > 0 else high
+
     def losses(self, results: Sequence[Trial]) -> Floats:
         return np.array([[math.inf if trial.loss is None else trial.loss] for trial in results])
 

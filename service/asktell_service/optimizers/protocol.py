@@ -80,6 +80,7 @@ class Problem(NamedTuple):
     matches: Literal["self", "fixed"] | None = None  # the loss is then a game's score, negated
     objectives: int = 1
     has_policy: bool = False  # whose coordinates change their meaning with its inputs' statistics
+    early_stopping: Literal["rounds", "curve"] | None = None
 
 
 class Pending:

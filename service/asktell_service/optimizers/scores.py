@@ -20,6 +20,7 @@ class Scores(NamedTuple):
     weights: Floats | None = None  # (n,) with matches, how many games each loss is the mean of
     opponents: Floats | None = None  # (n, size) in self-play, the points that they were against
     trials: Integers | None = None  # (n,) with `objectives`, the ids of the session's own trials
+    errors: Floats | None = None  # (n,) only for stopped trials: of each loss, which is a forecast
 
     @property
     def loss(self) -> Floats:

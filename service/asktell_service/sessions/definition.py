@@ -59,6 +59,11 @@ class _Fields(Controls):
         "against the worker's own. The session is then noisy, and its target is in Elo.",
     )
     rules: RulesSpec | None = None
+    early_stopping: Literal["rounds", "curve"] | None = Field(
+        default=None,
+        description="Stop hopeless trials, by their reports: of the rounds whose mean a trial "
+        "is, or of its value so far.",
+    )
     workers: Annotated[int, Field(ge=1, le=1_000_000), WHOLE] | None = Field(
         default=None, description="A hint: how many trials run at once."
     )
@@ -98,6 +103,7 @@ class Definition(_Fields):
             "objectives: the aim is to win": self.objectives,
             "direction minimize: the aim is to win": self.direction == "minimize",
             "shared_seeds: both sides of a game have the same seed already": self.shared_seeds,
+            "early_stopping: a trial of few games is cheap already": self.early_stopping,
             f"algorithm {self.algorithm}: only auto has a model of them": self.algorithm != "auto",
         }
         if self.matches and (fault := next((text for text in faults if faults[text]), None)):

@@ -14,8 +14,9 @@ from asktell_service.records import Receipt, Replay
 from asktell_service.sessions.cache import Cache
 from asktell_service.sessions.commands.session import Command
 from asktell_service.sessions.heartbeats import Heartbeat, renew_leases
+from asktell_service.sessions.reports import Reports, take_reports
 from asktell_service.sessions.snapshot import Snapshot
-from asktell_service.sessions.turn import Answer, Request, Turn, is_overdue
+from asktell_service.sessions.turn import Answer, Request, Turn, is_overdue, stops_due
 from asktell_service.store import changes, sessions
 from asktell_service.store.changes import Stale
 from asktell_service.store.database import Database
@@ -33,8 +34,10 @@ class Engine:
         self._heartbeats: Lanes[tuple[Heartbeat, Replay | None]] = Lanes(
             "asktell-heartbeat", limits.requests, self._renew
         )
+        self._reports: Lanes[Reports] = Lanes("asktell-report", limits.requests, self._take_reports)
 
     def close(self) -> None:
+        self._reports.close()
         self._commands.close()
         self._heartbeats.close()
 
@@ -56,19 +59,32 @@ class Engine:
         self._heartbeats.submit(name, (beat, replay), future)
         return await future
 
+    async def report(self, name: str, reports: Reports) -> Receipt:
+        """As `renew`."""
+        future = asyncio.get_running_loop().create_future()
+        self._reports.submit(name, reports, future)
+        return await future
+
     @contextlib.contextmanager
     def read(self, name: str) -> Iterator[Snapshot]:
-        """One snapshot of a session, after ending any lease that has run out."""
+        """One snapshot of a session, after ending any trial that has expired or been stopped."""
         for is_last in (False, True):
             with self.database.read() as connection:
                 row, now = sessions.get(connection, name), self.database.now()
-                if is_last or not is_overdue(row, now):
-                    yield Snapshot(connection, self.cache.current(connection, row), now)
+                entry = self.cache.current(connection, row)
+                if is_last or not (is_overdue(row, now) or stops_due(connection, entry)):
+                    yield Snapshot(connection, entry, now)
                     return
             self.submit(name, Command()).result()
 
     def _renew(self, name: str, beats: Sequence[tuple[Heartbeat, Replay | None]]) -> list[Answer]:
         return renew_leases(self.database, name, beats)
+
+    def _take_reports(self, name: str, requests: Sequence[Reports]) -> list[Answer]:
+        answers = take_reports(self.database, self.cache, self.limits, name, requests)
+        if any(isinstance(answer, dict) and answer["stop"] for answer in answers):
+            self.submit(name, Command())  # for the list of sessions, which looks for no stops
+        return answers
 
     def _serve(self, name: str, requests: Sequence[Request]) -> list[Answer]:
         """Try from the cache, then from the database, then with the session reserved."""

@@ -34,7 +34,7 @@ def renew_leases(
     """Answer a session's waiting heartbeats in one commit."""
 
     def write(connection: Connection) -> list[Receipt | Exception]:
-        database.lock(connection, f"heartbeats {name}")
+        lock_leases(database, connection, name)
         row, now = sessions.get(connection, name), database.now()
         answers: list[Receipt | Exception] = []
         ends: dict[int, float] = {}
@@ -50,13 +50,24 @@ def renew_leases(
                 answers.append(receipt)
             except Refusal as refusal:
                 answers.append(refusal)
-        until = now + row.lease_seconds
-        if any(end > until for end in ends.values()):  # `lease_seconds` has been lowered
-            sessions.expect_expiry(connection, row.id, until)
-        trials.renew(connection, row.id, ends, until)
+        extend_leases(connection, row, ends, now)
         return answers
 
     return database.write(write)
+
+
+def lock_leases(database: Database, connection: Connection, name: str) -> None:
+    database.lock(connection, f"heartbeats {name}")
+
+
+def extend_leases(
+    connection: Connection, row: SessionRow, ends: dict[int, float], now: float
+) -> None:
+    """`ends` gives when each of these trials' leases would have run out."""
+    until = now + row.lease_seconds
+    if any(end > until for end in ends.values()):  # `lease_seconds` has been lowered
+        sessions.expect_expiry(connection, row.id, until)
+    trials.renew(connection, row.id, ends, until)
 
 
 def _held(connection: Connection, row: SessionRow, beat: Heartbeat, now: float) -> dict[int, float]:

@@ -36,6 +36,7 @@ class _Standing(BaseModel):
     restart_reason: str | None = about("Why the search last restarted.")
     counts: dict[Status, int]
     imported: int = about("Results that the user brought. They use no budget.")
+    saved: float = about("The work that early stopping has spared, in whole trials.")
     best_value: float | None = about("The best feasible value seen.")
     metrics: list[str] = about("The names of the metrics told so far.")
     created_at: datetime
@@ -74,6 +75,7 @@ class TrialReply(Opponent):
     notes: dict[str, str]
     error: str | None
     cause: Annotated[str | None, about("The line of `error` that says what went wrong.")]
+    stopped_at: Annotated[float | None, about("A stopped trial's last step, or its rounds.")]
     worker: str | None
     seed: Annotated[int | None, about("Null for an added result, as is the generation.")]
     generation: int | None
@@ -95,6 +97,7 @@ def trial_reply(trial: Trial, space: Space) -> TrialReply:
         notes=orjson.loads(trial.notes or "{}"),
         error=trial.error,
         cause=trial.error and cause(trial.error),
+        stopped_at=trial.stopped_at,
         worker=trial.worker,
         seed=trial.seed,
         generation=trial.generation,

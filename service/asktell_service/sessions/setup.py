@@ -71,8 +71,12 @@ class Setup:
     @cached_property
     def search(self) -> Search:
         """Built on first use: that runs kernels, which most reads have no need of."""
-        definition, problem = self.definition, _problem(self.definition)
+        definition, problem = self.definition, self.problem
         return Search(self.space, definition.algorithm, definition.options, problem, self.objective)
+
+    @cached_property
+    def problem(self) -> Problem:
+        return _problem(self.definition)
 
     def to_json(self) -> tuple[str, str]:
         return orjson.dumps(self.fields).decode(), orjson.dumps(self.chosen_options).decode()
@@ -109,5 +113,6 @@ def _problem(definition: Definition) -> Problem:
     return problem._replace(
         objectives=_objective(definition).count,
         matches=definition.matches,
+        early_stopping=definition.early_stopping,
         has_policy=any(spec.type == "policy" for spec in definition.space.values()),
     )

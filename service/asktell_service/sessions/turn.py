@@ -8,13 +8,14 @@ from sqlalchemy import Connection
 
 from asktell_service.limits import Limits
 from asktell_service.optimizers.state import State
-from asktell_service.records import Receipt, Replay, SessionRow, new_version
+from asktell_service.records import Receipt, Replay, SessionRow, Stop, new_version
 from asktell_service.sessions.cache import Cache, Entry
 from asktell_service.sessions.commands.ask import handed_out, most_at_once, with_params
 from asktell_service.sessions.commands.leases import Expire
 from asktell_service.sessions.commands.session import Command, Session, shows_pending
 from asktell_service.sessions.commands.status import note_progress
-from asktell_service.store import replays, sessions, trials
+from asktell_service.sessions.commands.stops import StopTrials
+from asktell_service.store import curves, replays, sessions, trials
 from asktell_service.store.changes import Changes
 
 # A turn takes no further command once it has reached either of these.
@@ -41,7 +42,7 @@ class Turn:
         self.answers: list[Answer] = []
         self._now, self._limits = now, limits
         self._requests = _within_budget(requests, entry.setup.space.width)
-        self._expiry: Expire | None = None
+        self._due: list[Command] = []  # stops and expiries, which come before any request
         self._known: dict[bytes, tuple[bytes, Receipt]] = {}  # by key: a fingerprint, a receipt
         self._receipts: dict[Replay, Receipt] = {}
         self._fetched: list[int] = []
@@ -52,6 +53,7 @@ class Turn:
         row, leased = self.entry.row, self.entry.leased
         return (
             is_overdue(row, self._now)
+            or self.entry.setup.definition.early_stopping is not None
             or self._lacks_pending()
             or any(each not in leased for each in self._named())
         )
@@ -60,7 +62,8 @@ class Turn:
         row, setup, state, leased, _ = self.entry
         if state is None:
             self.entry = self.entry._replace(state=State(sessions.parts(connection, row.id)))
-        if is_overdue(row, self._now):
+        has_room = self._plan_stops(stops_due(connection, self.entry), setup.space.width)
+        if has_room and is_overdue(row, self._now):
             self._plan_expiry(trials.leases(connection, row.id), setup.space.width)
         wanted = set(self._named())
         if self._lacks_pending():
@@ -80,8 +83,8 @@ class Turn:
         session = Session(row, setup, state.copy(), self._now, self._limits, leased)
         closes_at = time.monotonic() + _SECONDS
         try:
-            if self._expiry:
-                session, _ = session.after(self._expiry)
+            for command in self._due:
+                session, _ = session.after(command)
             for request in self._requests:
                 session = self._answer(session, request)
                 if time.monotonic() > closes_at:
@@ -121,12 +124,21 @@ class Turn:
             self._known[replay.key] = replay.fingerprint, receipt
         return after
 
+    def _plan_stops(self, stops: dict[int, Stop], width: int) -> bool:
+        """False if there are more than one turn may hold: all else then waits for the next."""
+        ids = list(stops)[: max(1, _NUMBERS // width)]
+        if ids:
+            self._due.append(StopTrials({each: stops[each] for each in ids}))
+        if len(ids) < len(stops):
+            self._requests = []
+        return len(ids) == len(stops)
+
     def _plan_expiry(self, leases: dict[int, float], width: int) -> None:
         """If more have run out than one turn may hold, the requests wait for the next."""
         ended = sorted(each for each, end in leases.items() if end <= self._now)
         ids = ended[: max(1, _NUMBERS // width)]
         others = (leases[each] for each in leases.keys() - ids)
-        self._expiry = Expire(ids, min(others, default=None))
+        self._due.append(Expire(ids, min(others, default=None)))
         if len(ids) < len(ended):
             self._requests = []
 
@@ -135,7 +147,7 @@ class Turn:
         most, _ = most_at_once(self.entry.setup, self._limits)
         lists = [request.command.named for request in self._requests]
         named = [each for ids in lists if len(ids) <= most for each in ids]
-        return [*named, *self._expiry.ids] if self._expiry else named
+        return [*named, *(each for command in self._due for each in command.named)]
 
     def _lacks_pending(self) -> bool:
         row, setup, _, leased, _ = self.entry
@@ -144,6 +156,12 @@ class Turn:
 
 def is_overdue(row: SessionRow, now: float) -> bool:
     return row.next_expiry is not None and row.next_expiry <= now
+
+
+def stops_due(connection: Connection, entry: Entry) -> dict[int, Stop]:
+    if entry.setup.definition.early_stopping and entry.row.pending:
+        return curves.stops_due(connection, entry.row.id)
+    return {}
 
 
 def changes_of(

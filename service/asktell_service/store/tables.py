@@ -56,6 +56,8 @@ sessions = Table(
     Column("metric_names", Text, nullable=False),
     Column("progress", Text, nullable=False),
     Column("waiting", Text, nullable=False, server_default="[]"),
+    Column("stopped", BigInteger, nullable=False, server_default="0"),
+    Column("saved", Double, nullable=False, server_default="0"),
     Column("reserved_until", Double, nullable=False, server_default="0"),
     sqlite_autoincrement=True,
 )
@@ -104,6 +106,8 @@ trials = Table(
     Column("spread", Double),
     Column("source", Text, nullable=False, server_default="optimizer"),
     Column("notes", Text),
+    Column("stopped_at", Double),
+    Column("saved", Double),
     Index("trials_by_status", "session_id", "status", "id"),
     Index(
         "trials_by_sequence",
@@ -130,6 +134,16 @@ vectors = Table(
     Column("point", LargeBinary),
     Column("tag", LargeBinary),
     Column("opponent", LargeBinary),
+)
+
+# Its fields are explained in `store.curves`.
+curves = Table(
+    "curves",
+    metadata,
+    _session_key(),
+    Column("trial_id", BigInteger, primary_key=True, autoincrement=False),
+    Column("reports", LargeBinary, nullable=False),
+    Column("stop", Text),
 )
 
 replays = Table(

@@ -22,7 +22,7 @@ from sqlalchemy.dialects import postgresql
 
 from asktell_service.records import MOVES, Status, Trial, Vectors
 from asktell_service.store.prepared import Prepared, placeholders
-from asktell_service.store.tables import trials, vectors
+from asktell_service.store.tables import curves, trials, vectors
 
 Order = Literal["id", "-id", "best", "worst", "rank", "-rank"]
 
@@ -204,9 +204,9 @@ def remove_some(connection: Connection, session_id: int, count: int) -> bool:
     oldest = connection.scalar(select(func.min(trials.c.id)).filter_by(session_id=session_id))
     if oldest is None:
         return False
-    for table, key in ((vectors, vectors.c.trial_id), (trials, trials.c.id)):
+    for key in (curves.c.trial_id, vectors.c.trial_id, trials.c.id):
         connection.execute(
-            delete(table).filter_by(session_id=session_id).where(key < oldest + count)
+            delete(key.table).filter_by(session_id=session_id).where(key < oldest + count)
         )
     return True
 

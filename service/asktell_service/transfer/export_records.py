@@ -10,22 +10,24 @@ from typing import Any
 from pydantic import TypeAdapter
 
 from asktell_service.limits import MIB
-from asktell_service.records import SessionRow, Trial, Vectors
+from asktell_service.records import SessionRow, Stop, Trial, Vectors
+from asktell_service.stopping.curve import Curve
+from asktell_service.store.curves import Stored
 
 SESSION_FIELDS = (
     *("name", "uid", "created_at", "updated_at", "max_trials", "target", "lease_seconds", "hold"),
     *("finish_reason", "pending", "complete", "failed", "expired", "imported", "next_expiry"),
-    *("best_trial", "best_value", "start_trial", "metric_names", "progress"),
+    *("best_trial", "best_value", "start_trial", "metric_names", "progress", "stopped", "saved"),
 )
 TRIAL_FIELDS = (
     *("id", "status", "source", "generation", "seed", "worker"),
     *("created_at", "expires_at", "finished_at"),
     *("value", "loss", "violation", "metrics", "constraints", "notes", "error"),
-    *("sequence", "best_value", "spread"),
+    *("sequence", "best_value", "spread", "stopped_at", "saved"),
 )
 
 _PIECE_BYTES = MIB
-_SESSION, _TRIAL = TypeAdapter(SessionRow), TypeAdapter(Trial)
+_SESSION, _TRIAL, _STOP = TypeAdapter(SessionRow), TypeAdapter(Trial), TypeAdapter(Stop)
 # Format 1 named no source: the first number of a tag marked these two.
 _MARKED_SOURCES = {-1: "queue", -2: "rerun"}
 
@@ -37,7 +39,7 @@ def of_session(row: SessionRow) -> Record:
 
 
 def session_in(record: Record) -> SessionRow:
-    fields = {name: record["session"][name] for name in SESSION_FIELDS}
+    fields = {name: record["session"][name] for name in SESSION_FIELDS if name in record["session"]}
     return _SESSION.validate_python(fields | {"id": 0, "version": 0})
 
 
@@ -67,6 +69,25 @@ def trial_in(record: Record) -> Trial:
         is_added = fields["seed"] is None
         fields["source"] = "user" if is_added else _MARKED_SOURCES.get(mark, "optimizer")
     return _TRIAL.validate_python(fields | {"vectors": vectors})
+
+
+def of_curve(curve: Stored | None) -> Record:
+    """What a trial's record gains if the trial has reported."""
+    return {"reports": _text(curve.reports), "stop": curve.stop} if curve else {}
+
+
+def curve_in(record: Record, width: int) -> Stored | None:
+    if "reports" not in record:
+        return None
+    curve = Stored(record["trial"]["id"], _bytes(record["reports"]), record["stop"])
+    stop = curve.stop and _STOP.validate_json(curve.stop)
+    forecast = stop.forecast if stop else None
+    if not len(Curve.from_bytes(curve.reports, width).steps) or len(forecast or ()) not in (
+        0,
+        width,
+    ):
+        raise ValueError
+    return curve
 
 
 def _text(content: bytes | None) -> str | None:

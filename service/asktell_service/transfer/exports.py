@@ -16,7 +16,8 @@ from asktell_service.sessions.engine import Engine
 from asktell_service.sessions.lifecycle import purge
 from asktell_service.sessions.replies import session_reply
 from asktell_service.sessions.setup import Setup
-from asktell_service.store import replays, sessions, trials
+from asktell_service.stopping.curve import width
+from asktell_service.store import curves, replays, sessions, trials
 from asktell_service.transfer import export_records as records
 from asktell_service.transfer.export_format import read_records, write_records
 from asktell_service.transfer.export_records import Record
@@ -24,6 +25,8 @@ from asktell_service.transfer.export_records import Record
 _TRIALS_AT_ONCE = 1_000
 _NUMBERS_AT_ONCE = 1_000_000
 _FAULTS = (AttributeError, KeyError, TypeError, ValueError)
+
+_Batch = list[tuple[Trial, curves.Stored | None]]
 
 
 def export_session(engine: Engine, name: str, file: IO[bytes]) -> None:
@@ -42,7 +45,10 @@ def _records(connection: Connection, row: SessionRow, setup: Setup) -> Iterator[
     yield from records.of_state(sessions.parts(connection, row.id))
     last = None
     while page := trials.page(connection, row.id, _batch_size(setup), after=last):
-        yield from map(records.of_trial, page)
+        ends = page[0].id, page[-1].id
+        reported = {each.trial_id: each for each in curves.between(connection, row.id, *ends)}
+        for trial in page:
+            yield records.of_trial(trial) | records.of_curve(reported.get(trial.id))
         last = page[-1]
 
 
@@ -88,22 +94,28 @@ def import_session(
 
     database.write(begin)
     try:
-        for batch in _batches(lines, _batch_size(setup)):
-            database.write(functools.partial(trials.put, session_id=row.id, changed=batch))
+        for batch in _batches(lines, setup):
+            database.write(functools.partial(_put, session_id=row.id, batch=batch))
         return replays.write_once(database, replay, publish)
     finally:
         if row.name is None:
             purge(database, row.id)
 
 
-def _batches(lines: Iterator[tuple[int, Record]], size: int) -> Iterator[list[Trial]]:
-    batch: list[Trial] = []
+def _put(connection: Connection, session_id: int, batch: _Batch) -> None:
+    trials.put(connection, session_id, [trial for trial, _ in batch])
+    curves.put(connection, session_id, [curve for _, curve in batch if curve])
+
+
+def _batches(lines: Iterator[tuple[int, Record]], setup: Setup) -> Iterator[_Batch]:
+    batch: _Batch = []
+    size, numbers = _batch_size(setup), width(setup.objective)
     for trial_id, (number, record) in enumerate(lines, 1):
         try:
-            batch.append(records.trial_in(record))
+            batch.append((records.trial_in(record), records.curve_in(record, numbers)))
         except _FAULTS:
             raise Invalid(f"line {number} of the export does not describe a trial") from None
-        if batch[-1].id != trial_id:
+        if batch[-1][0].id != trial_id:
             raise Invalid(f"line {number} of the export should hold trial {trial_id}")
         if len(batch) == size:
             yield batch

@@ -35,7 +35,8 @@ def header(setup: Setup, metrics: list[str]) -> list[str]:
     if setup.definition.matches == "self":
         params += [f"opponent.{name}" for name in setup.space.parameters]
     metrics = list(dict.fromkeys([*(setup.definition.objectives or ()), *metrics]))
-    return [*_FIRST, *params, *(f"metrics.{name}" for name in metrics), *_LAST]
+    stops = ["stopped_at"] if setup.definition.early_stopping else []
+    return [*_FIRST, *params, *(f"metrics.{name}" for name in metrics), *stops, *_LAST]
 
 
 def spellings(setup: Setup) -> dict[str, Spelling]:

@@ -9,13 +9,15 @@ import tempfile
 import threading
 import time
 from collections.abc import Collection
+from concurrent.futures import Future
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from asktell._cli.invocation import Invocation
 from asktell._cli.pipe import listening
 from asktell._cli.transcript import ErrorTail, Transcript
-from asktell._errors import ObjectiveError
+from asktell._errors import ObjectiveError, Stopped
 from asktell._result import Outcome, Result
 from asktell._trial import Trial
 
@@ -38,13 +40,20 @@ class Program:
 
     def __call__(self, trial: Trial) -> Outcome:
         transcript, errors = Transcript(self._wanted), ErrorTail()
+        started: Future[subprocess.Popen[bytes]] = Future()
+
+        def read(lines: str) -> None:
+            if self._is_hopeless(trial, transcript.read(lines)):
+                self._end(started.result())
+
         with (
             tempfile.TemporaryDirectory(prefix="asktell-", ignore_cleanup_errors=True) as folder,
-            listening(transcript.read) as stdout,
+            listening(read) as stdout,
             listening(errors.read) as stderr,
         ):
             arguments, environment = self._invocation.prepare(trial, Path(folder))
-            fault = self._wait(self._start(arguments, environment, stdout, stderr))
+            started.set_result(self._start(arguments, environment, stdout, stderr))
+            fault = self._wait(started.result())
         if fault is None:
             try:
                 return transcript.outcome()
@@ -59,6 +68,27 @@ class Program:
             self._stopped = True
             for process in self._running:
                 _kill(process)
+
+    def _is_hopeless(self, trial: Trial, reports: list[dict[str, Any]]) -> bool:
+        if reports and (reporter := trial._reporter):
+            try:
+                for fields in reports:
+                    shown = {
+                        name: fields[name] for name in (*self._wanted, "metrics") if name in fields
+                    }
+                    reporter.add(shown, fields["step"])
+                reporter.send()
+            except TypeError as error:
+                reporter.give_up(error)
+            except Stopped:
+                return True
+        return False
+
+    def _end(self, process: subprocess.Popen[bytes]) -> None:
+        with self._lock:
+            if process in self._running:
+                _kill(process)
+                self._running.discard(process)
 
     def _start(
         self, arguments: list[str], environment: dict[str, str], out: int, err: int
@@ -92,9 +122,7 @@ class Program:
         except subprocess.TimeoutExpired:
             return f"timed out after {self._timeout:g} s"
         finally:
-            with self._lock:
-                _kill(process)
-                self._running.discard(process)
+            self._end(process)
         if status < 0:
             return f"killed by signal {-status} ({signal.strsignal(-status)})"
         return f"exit status {status}" if status else None

@@ -46,6 +46,7 @@ def run(
     With --config, {config} is a copy of that file with the trial's values.
     In self-play the other side is {opponent.NAME}, {opponent_params_file} and {opponent_config}.
     The last line of its output is the result: a number, or a JSON object of metrics.
+    With early_stopping, a line such as {"step": 3, "value": 0.4} is a report.
     """
     body = read_session_file(file)
     space = body["space"] if isinstance(body.get("space"), dict) else {}

@@ -26,12 +26,14 @@ class Transcript:
         self._result: dict[str, Any] | None = None
         self._broken_result: str | None = None
 
-    def read(self, lines: str) -> None:
-        for line in _OBJECT_LINE.findall(lines) if "{" in lines else ():
-            self._read_object(line)
+    def read(self, lines: str) -> list[dict[str, Any]]:
+        """Returns the reports among these lines."""
+        objects = map(self._read_object, _OBJECT_LINE.findall(lines) if "{" in lines else ())
+        reports = [fields for fields in objects if fields and self._is_report(fields)]
         self._last_line = lines.rstrip().rpartition("\n")[2].strip() or self._last_line
+        return [fields for fields in reports if self._has_wanted(fields)]
 
-    def _read_object(self, line: str) -> None:
+    def _read_object(self, line: str) -> dict[str, Any] | None:
         fields = _parse(line)
         if fields is None:
             # Such as {"value": nan}. An earlier result must not stand in for it.
@@ -39,6 +41,7 @@ class Transcript:
                 self._broken_result = line
         elif not self._is_report(fields) and self._is_result(fields):
             self._result, self._broken_result = fields, None
+        return fields
 
     def _is_report(self, fields: dict[str, Any]) -> bool:
         return "step" in fields and "step" not in self._wanted
@@ -46,6 +49,9 @@ class Transcript:
     def _is_result(self, fields: dict[str, Any]) -> bool:
         if fields.get("skip") is True or (isinstance(fields.get("error"), str) and fields["error"]):
             return True
+        return self._has_wanted(fields)
+
+    def _has_wanted(self, fields: dict[str, Any]) -> bool:
         metrics = fields["metrics"] if isinstance(fields.get("metrics"), dict) else ()
         return not self._wanted.isdisjoint([*fields, *metrics])
 

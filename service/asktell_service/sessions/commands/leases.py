@@ -20,8 +20,9 @@ class Expire(Command):
 
     def apply(self, session: Session) -> Receipt:
         session.row.next_expiry = self.next_expiry
-        if self.ids:
-            release(session, [session.stored[each] for each in self.ids])
+        # One that has just been stopped is among the changed.
+        if ended := [session.stored[each] for each in self.ids if each not in session.changed]:
+            release(session, ended)
         return {}
 
 

@@ -1,7 +1,7 @@
 """Taking results: in any order, from any worker, each counted once."""
 
 from collections.abc import Sequence
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, TypeGuard
 
 import numpy as np
 from pydantic import ConfigDict, Field, model_validator
@@ -11,13 +11,14 @@ from asktell_service.objectives.objective import COUNTS, Measurement
 from asktell_service.optimizers import ALGORITHMS
 from asktell_service.optimizers.protocol import Floats
 from asktell_service.policies.observed import Observed, moments_of
-from asktell_service.records import MOVES, Receipt, Trial
+from asktell_service.records import MOVES, Receipt, SessionRow, Trial
 from asktell_service.schema import Model, Natural
 from asktell_service.sessions.commands import leases
 from asktell_service.sessions.commands.ask import FromWorker, ask, most_at_once, size_of, ticket
 from asktell_service.sessions.commands.outcomes import Outcome, judge, note_spread, record
 from asktell_service.sessions.commands.session import Command, Session, check_uid
 from asktell_service.sessions.commands.status import settle
+from asktell_service.sessions.commands.stops import finish_anyway
 
 
 class OfTrial(Model):
@@ -27,6 +28,14 @@ class OfTrial(Model):
         max_length=64,
         description="The trial's, from the ask. With any other, nothing is recorded.",
     )
+
+    def is_of(self, trial: Trial | None, row: SessionRow) -> TypeGuard[Trial]:
+        """Given the trial with its id. False if the ticket shows that the worker ran another."""
+        if self.ticket is None and trial is None:
+            raise NotFound(f"trial {self.trial} was never handed out by this session")
+        if self.ticket is not None and trial and trial.vectors:
+            return ticket(row, trial, trial.vectors) == self.ticket
+        return trial is not None
 
 
 class Result(Measurement, OfTrial):
@@ -76,33 +85,25 @@ def tell(session: Session, results: Sequence[Result]) -> Receipt:
     if len(results) > most:
         raise Invalid(f"results has more than {most} items ({limit})")
     fresh: list[tuple[Trial, Result]] = []
+    late: list[tuple[Trial, Result]] = []  # of trials that were stopped
     accepted, unknown = 0, []
     for result in results:
-        trial = _trial_of(session, result)
-        if trial is None:
+        trial = session.trial(result.trial)
+        if not result.is_of(trial, session.row):
             unknown.append(result.trial)
         elif result.skip:
             accepted += _skip(session, trial)
         elif _take(session, trial, result):
             accepted += 1
-            fresh.append((trial, result))
+            (late if trial.status == "stopped" else fresh).append((trial, result))
     if fresh:
         _teach(session, fresh)
+    for trial, _ in late:
+        finish_anyway(session, session.changed[trial.id])
+    if fresh or late:
         settle(session)
     duplicates = len(results) - accepted - len(unknown)
     return {"accepted": accepted, "duplicates": duplicates, "unknown": unknown}
-
-
-def _trial_of(session: Session, result: OfTrial) -> Trial | None:
-    """None if the ticket shows that the worker ran something else under this id."""
-    trial = session.trial(result.trial)
-    if result.ticket is None:
-        if trial is None:
-            raise NotFound(f"trial {result.trial} was never handed out by this session")
-        return trial
-    if trial and trial.vectors and ticket(session.row, trial, trial.vectors) != result.ticket:
-        return None
-    return trial
 
 
 def _skip(session: Session, trial: Trial) -> bool:
@@ -119,7 +120,8 @@ def _take(session: Session, trial: Trial, result: Result) -> bool:
     if outcome.status in MOVES[trial.status]:
         record(session, trial, outcome)
         return True
-    if outcome != Outcome.of(trial):
+    # A stopped trial's error is most likely that of its being ended.
+    if trial.status != "stopped" and outcome != Outcome.of(trial):
         raise Conflict(f"trial {trial.id} already has a different result")
     return False
 

@@ -7,6 +7,7 @@
 import { get, pathOf } from "../api.js";
 import { h } from "../dom.js";
 import { advicePanel } from "./panels/advice.js";
+import { curvesPanel } from "./panels/curves.js";
 import { eachParameterPanel } from "./panels/each-parameter.js";
 import { eloPanel } from "./panels/elo.js";
 import { figuresPanel } from "./panels/figures.js";
@@ -31,6 +32,7 @@ const ROWS = [
   [recommendationPanel, progressPanel, eloPanel],
   [findingsPanel],
   [rulesPanel],
+  [curvesPanel],
   [shapesPanel],
   [importancePanel, parallelPanel],
   [eachParameterPanel],
@@ -53,7 +55,7 @@ export function sessionPage({ name, refresh }) {
     element: h("div.stack", rows.map(layOut)),
     async load(reveal) {
       const session = await get(path);
-      const news = JSON.stringify([session.uid, session.status, session.counts.complete, session.counts.failed]);
+      const news = JSON.stringify([session.uid, session.status, session.counts.complete, session.counts.failed, session.counts.stopped]);
       const changed = news !== drawn;
       const stale = session.updated_at !== view.session?.updated_at || performance.now() - readAt > LONGEST_UNREAD_MS;
       const routes = changed ? ["insights", "best", "progress"] : stale ? ["insights"] : [];

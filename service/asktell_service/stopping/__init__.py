@@ -1,0 +1,1 @@
+"""Early stopping: what trials report on the way, and which of them are hopeless."""
