@@ -8,6 +8,7 @@ Distances are counted in `spreads`, one for each number.
 import math
 from typing import Any
 
+import numba
 import numpy as np
 
 from asktell_kernels._compile import exact_kernel
@@ -22,6 +23,9 @@ MARGIN = 0.25
 _EPSILON = 2.0**-52
 _PASSES = 4  # each removes the rounding errors of the one before
 _DEPENDENT = 1e-10  # the part of a unit normal that lies outside the span of the active ones
+
+# Compiles a helper that only kernels call, with arithmetic as written.
+_routine: Any = numba.njit(error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True)
 
 
 @exact_kernel
@@ -71,7 +75,7 @@ def pool_violators(rows: Any) -> None:
                 rows[i, j] = means[pool]
 
 
-@exact_kernel
+@_routine
 def _round(
     row: Any, spreads: Any, weights: Any, limits: Any, box: Any, steps: Any, nodes: int
 ) -> int:
@@ -146,7 +150,7 @@ def _next_to_round(row: Any, box: Any, steps: Any) -> int:
     return best
 
 
-@exact_kernel
+@_routine
 def _project(
     row: Any, spreads: Any, weights: Any, limits: Any, box: Any, pushes: Any, start: Any
 ) -> bool:
@@ -166,7 +170,7 @@ def _project(
     shares = np.empty(n + 1)
     for attempt in range(_PASSES):
         _copy(row, start)
-        k, moved = 0, 0.0
+        k, moved = np.int64(0), 0.0  # a literal 0 would compile `_orthogonalize` twice
         for c in range(m + n):
             states[c] = 0
         for _ in range(10 * (m + n)):
@@ -233,7 +237,7 @@ def _project(
     return True
 
 
-@exact_kernel
+@_routine
 def _most_broken(
     row: Any, spreads: Any, weights: Any, limits: Any, box: Any, states: Any, moved: float
 ) -> tuple[int, float, float]:
@@ -264,22 +268,26 @@ def _most_broken(
     return worst, worst_gap, worst_error
 
 
-@exact_kernel
+@_routine
 def _orthogonalize(normals: Any, basis: Any, triangle: Any, k: int) -> float:
-    """Extend the factors by normal k (Gram-Schmidt, twice). Gives the length that it adds."""
-    n = normals.shape[1]
-    _copy(normals[k], basis[k])
+    """Extend the factors by normal k (Gram-Schmidt). Gives the length that it adds."""
+    n, new, along = normals.shape[1], basis[k], np.empty(k)
+    _copy(normals[k], new)
     for sweep in range(2):
         for a in range(k):
-            along = 0.0
+            along[a] = 0
+        for j in range(n):
+            for a in range(k if new[j] else 0):  # a bound's normal has one entry
+                along[a] += basis[a, j] * new[j]
+        for a in range(k):
             for j in range(n):
-                along += basis[a, j] * basis[k, j]
-            for j in range(n):
-                basis[k, j] -= along * basis[a, j]
-            triangle[a, k] = along + (triangle[a, k] if sweep else 0.0)
-    length = 0.0
-    for j in range(n):
-        length += basis[k, j] ** 2
+                new[j] -= along[a] * basis[a, j]
+            triangle[a, k] = along[a] + (triangle[a, k] if sweep else 0.0)
+        length = 0.0
+        for j in range(n):
+            length += new[j] ** 2
+        if length > 0.25:  # little has cancelled, so a second sweep would find nothing
+            break
     triangle[k, k] = length = math.sqrt(length)
     for j in range(n):
         basis[k, j] /= length or 1.0

@@ -1,7 +1,7 @@
 """The branches of a conditional space: each fixes a choice that others depend on."""
 
 import itertools
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 
 import numpy as np
 
@@ -9,7 +9,8 @@ from asktell_service.space.axes import Floats
 from asktell_service.space.box import Box
 from asktell_service.space.conditions import Conditions
 
-_MOST_BRANCHES = 64
+_MOST_BRANCHES = _MOST_PARENTS = 64
+_MOST_ROUTES = 4  # to one parameter
 
 Path = Mapping[str, float]  # the value of a parent, and those of the parents that it needs
 
@@ -21,14 +22,15 @@ def branches(box: Box, conditions: Conditions, ruled: set[str]) -> Floats:
     does any pass through one that is `ruled`, which cannot be fixed by itself.
     """
     needed = {each.parent for own in conditions.own.values() for each in own}
-    ends = [name for name in conditions.order if name in needed and box.parameters[name].categories]
+    if len(needed) > _MOST_PARENTS:
+        return np.empty((0, box.size))
     paths: list[Path] = []
     routes: dict[str, list[Path]] = {}  # by parent, the ways to make it exist
     for name in filter(needed.__contains__, conditions.order):
-        routes[name] = list(itertools.islice(_routes(name, conditions, routes), _MOST_BRANCHES))
-        if name in ends and len(paths) < 4 * _MOST_BRANCHES:
+        routes[name] = _routes(name, conditions, routes)
+        if len(paths) < 4 * _MOST_BRANCHES:
             values = range(min(box.parameters[name].categories, _MOST_BRANCHES))
-            paths += [{**route, name: value} for route in routes[name][:4] for value in values]
+            paths += [{**route, name: value} for route in routes[name] for value in values]
     leaves = [path for path in paths if not any(path.items() < each.items() for each in paths)]
     leaves = [path for path in leaves if ruled.isdisjoint(path)][:_MOST_BRANCHES]
     return np.reshape(
@@ -36,19 +38,14 @@ def branches(box: Box, conditions: Conditions, ruled: set[str]) -> Floats:
     )
 
 
-def _routes(name: str, conditions: Conditions, routes: Mapping[str, list[Path]]) -> Iterator[Path]:
-    options = [
-        [
-            {**route, each.parent: value}
-            for route in routes[each.parent]
-            for value in sorted(each.values)[:_MOST_BRANCHES]
-        ]
-        for each in sorted(conditions.own[name], key=lambda each: each.parent)
-    ]
-    for parts in itertools.islice(itertools.product(*options), 4 * _MOST_BRANCHES):
-        merged = {key: value for part in parts for key, value in part.items()}
-        if all(part.items() <= merged.items() for part in parts):
-            yield merged
+def _routes(name: str, conditions: Conditions, routes: Mapping[str, list[Path]]) -> list[Path]:
+    found: list[Path] = [{}]
+    for each in sorted(conditions.own[name], key=lambda each: each.parent):
+        ways = itertools.product(found, routes[each.parent], sorted(each.values)[:_MOST_ROUTES])
+        pairs = ((old, {**route, each.parent: value}) for old, route, value in ways)
+        agreed = ({**old, **new} for old, new in pairs if {**old, **new} == {**new, **old})
+        found = list(itertools.islice(agreed, _MOST_ROUTES))
+    return found
 
 
 def _coordinates(box: Box, conditions: Conditions, path: Path) -> Floats:

@@ -18,7 +18,7 @@ _MOST_NUMBERS, _MOST_RULES = 200, 100  # that are tied together
 _MOST_STEPS = 1e9  # from its start, for a stepped number with no bound
 _TOLERANCE = 1e-13  # of the size of a sum's terms: a spreadsheet keeps 15 digits
 _LEAST_SPREAD = 1e-6  # of the largest: a projection cannot tell a smaller one from a constant
-_WORK, _MOST_NODES, _FIRST_POINT_PATIENCE = 2_000_000, 20_000, 20
+_WORK, _MOST_NODES, _FIRST_POINT_PATIENCE = 2_000_000, 20_000, 4
 _PROBES = 16
 _LISTED = 3
 
@@ -124,9 +124,12 @@ class Sums(Tie):
         """Where allowed points cannot be found, trials would keep falling back on the first."""
         normals = random_normal(_PROBES * self.first.size, 0).reshape(_PROBES, -1)
         probes = (self.first + normals * self.spreads(self.first[None])).clip(*self._box)
-        moved, outcomes = self._confine(probes, fold=True, nodes=self._nodes)
-        if ((outcomes != kernels.FOUND) | ~self.holds(moved)).mean() > 0.25:
-            raise self._too_hard()
+        failures = 0
+        for probe in probes:
+            moved, outcome = self._confine(probe[None], fold=True, nodes=self._nodes)
+            failures += outcome[0] != kernels.FOUND or not self.holds(moved)[0]
+            if failures > _PROBES / 4:
+                raise self._too_hard()
 
     def _read_axes(self) -> None:
         axes = np.concatenate([number.axes for number in self.numbers.values()])
