@@ -46,3 +46,12 @@ def test_a_small_space_skips_a_waiting_point_whose_result_has_come():
     driver.queue([{"x": 1}, {"x": 2}])
     driver.learn([{"x": 1}], [1.0])
     assert sorted(trial.params["x"] for trial in driver.ask(9)) == [0, 2, 3]
+
+
+@pytest.mark.parametrize("algorithm", ["auto", "cma", "pso", "random"])
+def test_a_branch_with_nothing_to_tune_is_asked_once(algorithm):
+    weapon = {"type": "choice", "values": ["axe", "club", "bow"]}
+    driver = Driver({"weapon": weapon, "draw": floats(0, 1, when={"weapon": "bow"})}, algorithm)
+    driver.learn([{"weapon": "club"}], [0.5])
+    driver.run(lambda params: params.get("draw", -1), 30, count=3)
+    assert [t.params for t in driver.trials if "draw" not in t.params] == [{"weapon": "axe"}]

@@ -20,7 +20,7 @@ from asktell._session import Session
 
 __all__ = ["Sampler"]
 
-_FROM_THE_STUDY = ("name", "space", "direction", "objectives", "goals", "matches")
+_FROM_THE_STUDY = ("name", "space", "rules", "direction", "objectives", "goals", "matches")
 
 
 class Sampler(BaseSampler):

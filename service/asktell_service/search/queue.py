@@ -1,10 +1,8 @@
 """Points that are asked before any of the optimizer's: the start, and those that users post."""
 
-import hashlib
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from asktell_service.optimizers.protocol import Budget, Floats, Pending
 from asktell_service.optimizers.scores import Scores
@@ -12,12 +10,12 @@ from asktell_service.optimizers.state import State, part
 from asktell_service.search import parent_results
 from asktell_service.search.grid import Grid
 from asktell_service.search.guard import Guard
+from asktell_service.search.repeats import note
 from asktell_service.search.source import Proposal, Trials, blank_tags
 
 # A point that kills every worker that takes it must not hold the search up for ever.
 _ATTEMPTS = 3
 _ATTEMPT_COLUMN = 2
-_BUCKETS = 64
 
 
 @part("queue")
@@ -30,13 +28,6 @@ class _Ends(NamedTuple):
 class _Point(NamedTuple):
     values: Floats
     attempts: int = 0
-
-
-@part("queue.seen")
-class _Seen(NamedTuple):
-    """One bucket of the hashes of the points that were queued, less those that gave no value."""
-
-    hashes: NDArray[np.uint64]
 
 
 class Queue:
@@ -64,7 +55,7 @@ class Queue:
         if self._grid and len(values):
             values = values[~self._grid.is_taken(state, values)]
         if not self._repeats:
-            values = values[[_note(state, row, seen=True) for row in values]]
+            values = values[[note(state, row, seen=True) for row in values]]
         ends = state.get(_Ends)
         for index, row in enumerate(values, ends.tail):
             state.put(_Point(row.copy()), index)
@@ -88,7 +79,7 @@ class Queue:
 
     def tell(self, state: State, trials: Trials, scores: Scores, pending: Pending) -> None:
         for row in trials.values[scores.loss == np.inf]:
-            _note(state, row, seen=False)
+            note(state, row, seen=False)
         self._optimizer.learn(state, trials.points, scores)
         parent_results.confirm(state, self._optimizer, trials.points, scores)
 
@@ -101,16 +92,4 @@ class Queue:
                 state.put(_Point(row.copy(), attempts), ends.head - 1)
                 state.put(ends._replace(head=ends.head - 1))
             else:
-                _note(state, row, seen=False)
-
-
-def _note(state: State, row: Floats, *, seen: bool) -> bool:
-    """Remember or forget a point. Returns whether that changed anything."""
-    digest = hashlib.blake2b((row + 0.0).tobytes(), digest_size=8).digest()  # -0.0 is 0.0
-    key = np.frombuffer(digest, "<u8")
-    bucket = int(key[0]) % _BUCKETS
-    hashes = state.get(_Seen, bucket).hashes if state.has(_Seen, bucket) else key[:0]
-    if (hashes == key).any() == seen:
-        return False
-    state.put(_Seen(np.append(hashes, key) if seen else hashes[hashes != key]), bucket)
-    return True
+                note(state, row, seen=False)

@@ -9,6 +9,7 @@ from asktell_service.optimizers.state import State
 from asktell_service.policies.normalization import Normalization
 from asktell_service.search.grid import Grid
 from asktell_service.search.guard import Guard
+from asktell_service.search.repeats import DiscreteBranches
 from asktell_service.search.source import OWN_SEED, Proposal, Trials
 
 _SHARED_SEEDS = -2  # keeps them apart from other seeds, and from the optimizers' streams
@@ -24,12 +25,13 @@ class Sampler:
         optimizer: Guard,
         normalization: Normalization,
         grid: Grid | None,
+        branches: DiscreteBranches | None,
         seed: int,
         size: int,
     ) -> None:
         self._optimizer = optimizer
         self._normalization = normalization
-        self._grid = grid
+        self._grid, self._branches = grid, branches
         self._seed, self._size = seed, size
 
     def start(self, state: State) -> None:
@@ -45,6 +47,8 @@ class Sampler:
             opponents = self._normalization.values(state, theirs)
         if self._grid:
             points = self._grid.claim(state, points)
+        elif self._branches:
+            points = self._branches.claim(state, points)
         seeds = [
             OWN_SEED if group < 0 else derive_state(self._seed, _SHARED_SEEDS, restart, group) >> 1
             for restart, group in zip(tags[:, 0].tolist(), groups.tolist(), strict=True)
@@ -56,4 +60,6 @@ class Sampler:
         self._optimizer.tell(state, Results(trials.points, trials.tags, scores), pending)
 
     def release(self, state: State, trials: Trials) -> None:
+        if self._branches:
+            self._branches.mark(state, trials.values, seen=False)
         self._optimizer.release(state, trials.tags)

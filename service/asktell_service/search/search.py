@@ -17,6 +17,7 @@ from asktell_service.search import grid, parent_front, parent_results, translati
 from asktell_service.search.front_means import FrontMeans
 from asktell_service.search.guard import Guard
 from asktell_service.search.queue import Queue
+from asktell_service.search.repeats import DiscreteBranches
 from asktell_service.search.reruns import Recommendation, Reruns
 from asktell_service.search.sampler import Sampler
 from asktell_service.search.source import OWN_SEED, Proposal, Source, Trials
@@ -60,9 +61,11 @@ class Search:
         elif problem.noisy:
             self.reruns = Reruns(objective, space.width, self.start_values, self._centre)
         self._grid = None if problem.noisy else grid.grid_of(space)
+        may_repeat = space.conditions and not (self._grid or problem.noisy)
+        self._branches = DiscreteBranches(space) if may_repeat else None
         self.queue = Queue(self.optimizer, self._grid, repeats=problem.noisy)
         self._sampler = Sampler(
-            self.optimizer, self.normalization, self._grid, problem.seed, space.size
+            self.optimizer, self.normalization, self._grid, self._branches, problem.seed, space.size
         )
         self._sources: list[Source] = [
             source for source in (self.queue, self.reruns or self.means, self._sampler) if source
@@ -155,6 +158,8 @@ class Search:
         """Take results that the user already has."""
         if self._grid:
             self._grid.mark(state, values, finished=True)
+        elif self._branches:
+            self._branches.mark(state, values, seen=True)
         points = self.normalization.points(state, values)
         if self.means:
             self.means.note_results(state, values, scores)
