@@ -121,7 +121,7 @@ def pair(ours: Engine, theirs: Engine, seed: int) -> dict[str, int]:
 
 
 def tune(
-    client: asktell.Client, name: str = "toga", pairs: int = 1000, **fields: Any
+    client: asktell.Client, name: str = "toga", pairs: int = 600, **fields: Any
 ) -> asktell.Best:
     session = client.session(name, SPACE, matches="self", max_trials=pairs, **fields)
     with engine() as ours, engine() as theirs:
@@ -131,11 +131,11 @@ def tune(
             theirs.set(trial.opponent or {})
             return pair(ours, theirs, trial.seed)
 
-        session.optimize(play)
+        session.optimize(play, processes=False)
     return session.best()
 
 
-def check(params: Params, pairs: int = 300) -> list[float]:
+def check(params: Params, pairs: int = 200) -> list[float]:
     """Elo over the spoiled settings, and the ends of its 95% interval, from other openings."""
     with engine() as ours, engine() as theirs:
         ours.set(params)

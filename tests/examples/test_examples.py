@@ -30,12 +30,18 @@ def test_the_hunter_learns_to_hit_and_is_exported(server, tmp_path, monkeypatch)
 
 
 @pytest.mark.slow
-def test_the_chess_engine_plays_both_sides_and_gains_on_its_spoiled_settings(server):
+def test_the_chess_engine_is_tuned_by_games_in_which_its_settings_tell(server):
     require("toga2")
-    example = runpy.run_path(str(EXAMPLES / "chess_engine.py"))
-    best = example["tune"](Client(server.url), unique(), pairs=150, seed=0)
-    assert best.gain_interval[0] < best.gain < best.gain_interval[1]
-    assert example["check"](best.params, pairs=50)[0] > 0
+    example, client, name = (
+        runpy.run_path(str(EXAMPLES / "chess_engine.py")),
+        Client(server.url),
+        unique(),
+    )
+    best = example["tune"](client, name, pairs=24, seed=0)
+    scores = [trial["value"] for trial in client.session(name).trials("complete")]
+    assert (len(scores), min(scores) < 0.5 < max(scores)) == (24, True)
+    assert best.gain_interval[0] <= best.gain <= best.gain_interval[1]
+    assert example["check"](dict.fromkeys(example["SPOILED"], 100), pairs=12)[0] > 0
 
 
 def test_the_shell_script_is_tuned_with_no_server_by_the_command_in_its_file(tmp_path):

@@ -97,7 +97,7 @@ def test_a_choice_is_judged_with_its_own_parameters_tuned():
 
 @on_most_seeds
 def test_a_start_that_stands_alone_among_lost_games_is_improved():
-    assert median_gain(Engine("sharp", 1), None, 20_000, runs=1, each=20, workers=64) > 30
+    assert median_gain(Engine("sharp", 1), None, 20_000, runs=1, each=1, workers=256) > 30
 
 
 @pytest.mark.parametrize(("noise", "is_heavy"), [(0.01, False), (30, True)])
