@@ -14,7 +14,7 @@ from benchmarks.harness import print_table
 from testbed.searches import Driver, box
 from testbed.servers import Server
 
-ALGORITHMS = ("cma", "adam", "pso")
+ALGORITHMS = ("auto", "cma", "adam", "pso")
 ACROBOT = Path(__file__).parents[1] / "examples" / "acrobot.py"
 
 

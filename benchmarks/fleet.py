@@ -28,7 +28,7 @@ Workers = int | Callable[[float], int]
 
 def ours(case: str, seed: int, workers: Workers, hint: int | None, slowdown: int = 1) -> Arrival:
     problem, surrogate = CASES[case]
-    driver = Driver(box(SIZE), "cma", {"surrogate": surrogate}, seed=seed, workers=hint)
+    driver = Driver(box(SIZE), "auto", {"surrogate": surrogate}, seed=seed, workers=hint)
     return run_fleet(driver, problem(seed), workers, run_times(seed, slowdown), TARGET)
 
 

@@ -17,7 +17,7 @@ BUDGET = 1000
 
 
 def ours(problem: Mixed, seed: int, surrogate: bool | None = None) -> float:
-    driver = Driver(problem.space, "cma", {"surrogate": surrogate}, seed=seed)
+    driver = Driver(problem.space, "auto", {"surrogate": surrogate}, seed=seed)
     return driver.run(problem, BUDGET, count=1).best
 
 

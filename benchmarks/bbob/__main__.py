@@ -20,6 +20,7 @@ BUDGETS = {10: (30, 100, 300, 1000), 5: (30, 100), 20: (30, 100)}  # evaluations
 
 # By the name of its folder in the cache: a label, the solver, and how its curve is drawn.
 SOLVERS: dict[str, tuple[str, Solver, str]] = {
+    "auto": ("asktell", session("auto"), "C4-"),
     "cma": ("asktell cma", session("cma"), "C0-"),
     "lq_cma": ("pycma, lq-CMA", peers.lq_cma, "C1--"),
     "ipop_cma": ("pycma with restarts", peers.ipop_cma, "C3--"),
