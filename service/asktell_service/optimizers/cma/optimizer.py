@@ -79,6 +79,8 @@ class Cma:
     ) -> None:
         """Start where another search stands, with the points and scores that it knows."""
         state.put(Counters(0, self._problem.workers or 0))
+        if known and self._surrogate:
+            belief = self._surrogate.inward(belief)
         self._begin_run(state, Run(generation, generation), belief)
         if known:
             self.learn(state, *known)

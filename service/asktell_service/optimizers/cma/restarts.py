@@ -16,6 +16,7 @@ _ADRIFT = 16  # generations
 _WIDE = 0.03
 _FINE_SPREAD, _FINE_SHARE = 3e-5, 1e-5
 _ROUGH_RUNS = 2
+_YOUNG = 25  # generations
 _RECENT = 30  # results
 
 
@@ -71,7 +72,8 @@ def is_fine_enough(run: Run, spread: float, losses: Floats) -> bool:
 
     The worst recent loss shows what a discrete change does. Later runs go to the last digit.
     """
-    if spread > _FINE_SPREAD or run.restarts >= _ROUGH_RUNS:
+    young = run.generation - run.began < _YOUNG  # it began where another search had settled
+    if young or spread > _FINE_SPREAD or run.restarts >= _ROUGH_RUNS:
         return False
     recent = sorted(loss for loss in losses[-_RECENT:].tolist() if loss < math.inf) or [0.0]
     return recent[len(recent) // 2] - recent[0] < _FINE_SHARE * (recent[-1] - recent[0])

@@ -16,7 +16,7 @@ from asktell_service.optimizers.cma.archive import Archive
 from asktell_service.optimizers.cma.distribution import Distribution
 from asktell_service.optimizers.cma.gaussian import Gaussian
 from asktell_service.optimizers.cma.quadratic import Basis
-from asktell_service.optimizers.protocol import Floats
+from asktell_service.optimizers.protocol import Belief, Floats
 from asktell_service.optimizers.state import State, part
 
 _TRUSTED_TAU = 0.85
@@ -24,7 +24,7 @@ _TESTED = 15  # latest results, on which the rank correlation is measured
 _FITTED_SHARE = 0.75  # of the archive: its best
 _RESULTS_PER_TERM = 1.1
 _WARP_GAIN = 0.4  # the share of the plain fit's rank errors that a warped one must remove
-_FENCED_SPREAD = 0.01
+_FENCED_SPREAD, _MOVABLE_SPREAD = 0.01, 0.05
 _FENCED_AGE = 15  # generations for each dimension
 
 
@@ -99,6 +99,15 @@ class Surrogate:
         if model and handed < len(points):
             state.put(Candidates(np.concatenate([points[:handed], model.sort(points[handed:])])))
         state.put(Screening(handed, results + (results + 1) // 2))
+
+    def inward(self, belief: Belief) -> Belief:
+        """A wide belief that another search left on a bound, moved to where `_fence` holds."""
+        distribution, centre = self._distribution, belief.centre.copy()
+        (low, high), spread = distribution.straight_box, distribution.numbers(belief.spread)
+        numbers, margin = distribution.numbers(centre), np.minimum(spread, high - low) / 2
+        inside = numbers.clip(low + margin, high - margin)
+        centre[distribution.ordered] = np.where(spread > _MOVABLE_SPREAD, inside, numbers)
+        return belief._replace(centre=centre)
 
     def _fence(self, gaussian: Gaussian, samples: Floats) -> Floats:
         """Keep a young, wide search out of the zone where coordinates ease into a bound.
