@@ -23,7 +23,7 @@ _CLOUD_SPREADS = np.log([0.005, 0.25])  # as shares of the region's width
 class Acquisition:
     def __init__(self, domain: Domain, inputs: Inputs) -> None:
         self._domain, self._inputs = domain, inputs
-        self._smooth = ~inputs.unordered & (domain.steps(domain.start) == 0)
+        self.smooth = ~inputs.unordered & (domain.steps(domain.start) == 0)
 
     def best(self, region: Region, merit: Merit, taken: Floats, rng: Generator) -> Floats:
         """An input that is not among the rows `taken`, if one is found."""
@@ -31,18 +31,17 @@ class Acquisition:
         scores = model.scores(merit, candidates)
         point = self._climb(region, merit, candidates[scores.argmax()], ~self._inputs.unordered)
         found = point[None]
-        if not self._smooth.all():
+        if not self.smooth.all():
             for _ in range(_SINGLE_CHANGES):
                 found = self._neighbours(point, rng)
                 point = found[(best := model.scores(merit, found).argmax())]
                 if best == 0:
                     break
-            found = self._neighbours(self._climb(region, merit, point, self._smooth), rng)
+            found = self._neighbours(self._climb(region, merit, point, self.smooth), rng)
         scores = np.concatenate([model.scores(merit, found), scores])
         ranked = np.concatenate([found, candidates])[np.argsort(-scores, kind="stable")]
-        apart = 1e-9 * (region.high - region.low)
         others = itertools.chain(ranked, self._wander(ranked[0], rng))
-        return next((x for x in others if (np.abs(taken - x) > apart).any(axis=1).all()), ranked[0])
+        return next((x for x in others if region.is_new(x, taken)), ranked[0])
 
     def any(self, region: Region, rng: Generator) -> Floats:
         """The best of a few random inputs: quick, and different each time."""
@@ -102,7 +101,7 @@ class Acquisition:
         """`x`, then `x` with one number moved by a step, or with another value of one choice."""
         inputs, rows = self._inputs, [x[None]]
         steps = self._domain.steps(inputs.points(x[None])[0]) / inputs.units
-        for j in np.flatnonzero(~self._smooth):
+        for j in np.flatnonzero(~self.smooth):
             if count := self._domain.categories[j]:
                 values = rng.permutation(count)[:_MOST_VALUES]
             else:

@@ -7,7 +7,7 @@ from numpy.random import Generator
 
 from asktell_kernels.search import derive_state
 from asktell_service.models.inputs import Inputs
-from asktell_service.optimizers.gp import memory, regions
+from asktell_service.optimizers.gp import memory, newton, regions
 from asktell_service.optimizers.gp.acquisition import Acquisition
 from asktell_service.optimizers.gp.fitting import Fit
 from asktell_service.optimizers.gp.memory import Sample
@@ -172,7 +172,12 @@ class Gp:
                 found[kind].model.expect(np.vstack([out, *steps]))
                 state.put(found[kind].model.fit, kind)
             region, taken = found[kind], np.vstack([sample.x, out, *steps])
-            steps.append(self._acquisition.best(region, region.model.improvement, taken, rng))
+            x = None
+            if number % len(kinds) == 0 and len(steps) < len(kinds):
+                x = newton.step(sample, self._inputs, self._acquisition.smooth)
+            if x is None or not region.is_new(x, taken):
+                x = self._acquisition.best(region, region.model.improvement, taken, rng)
+            steps.append(x)
             for each in found.values() if len(steps) < count else ():
                 each.model.expect(steps[-1][None])
         self._count(

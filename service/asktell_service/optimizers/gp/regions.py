@@ -33,6 +33,10 @@ class Region(NamedTuple):
     low: Floats
     high: Floats
 
+    def is_new(self, x: Floats, taken: Floats) -> bool:
+        """Whether an input differs from each of the rows `taken`, on the scale of this box."""
+        return bool((np.abs(taken - x) > 1e-9 * (self.high - self.low)).any(axis=1).all())
+
 
 def wide(sample: Sample, inputs: Inputs, noisy: bool, last: Fit | None, spread: Floats) -> Region:
     """`spread` is that of the first trials, in coordinates."""
