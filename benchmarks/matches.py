@@ -6,8 +6,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from benchmarks.harness import print_table
-from benchmarks.verdicts import summary
-from testbed.engines import HELD_OUT, HIGH, LOW, Engine, play
+from benchmarks.verdicts import held_out, summary
+from testbed.engines import FIRST_SEED, HELD_OUT, HIGH, LOW, Engine, play
 from testbed.matches import tune
 
 GAP = 60
@@ -44,7 +44,7 @@ def beside_spsa(size: int, games: int, workers: int, seeds: int, by_family: bool
     """SPSA's best setting is picked afterwards, for each family."""
     missing, runs, case = [], [], [size, f"{games:,}", workers]
     for number, shape in enumerate(FAMILIES):
-        engines = {100 * number + seed: Engine(shape, seed, size, GAP) for seed in range(seeds)}
+        engines = {100 * number + i: Engine(shape, FIRST_SEED + i, size, GAP) for i in range(seeds)}
         runs += [tune(e, "self", games, seed=seed, workers=workers) for seed, e in engines.items()]
         theirs = np.array([e.gap - spsa(e, games, workers, seed) for seed, e in engines.items()])
         ours = [e.gap - run.gain for e, run in zip(engines.values(), runs[-seeds:], strict=True)]
@@ -60,14 +60,14 @@ def beside_spsa(size: int, games: int, workers: int, seeds: int, by_family: bool
 
 
 def claims(kind: str, size: int, gap: int, games: int, each: int, seeds: int) -> list[object]:
-    engines = [Engine(shape, seed, size, gap) for shape in HELD_OUT for seed in range(seeds)]
+    engines = held_out(size, gap, seeds)
     runs = [tune(e, kind, games, seed=i, each=each, workers=32) for i, e in enumerate(engines)]
     return [f"`{kind}`", size, gap, f"{games // each:,} × {each}", *summary(runs)]
 
 
 def sequential(margin: float, seeds: int) -> list[object]:
     """The target lies `margin` Elo under the best that there is."""
-    engines = [Engine(shape, seed, 10, GAP) for shape in HELD_OUT for seed in range(seeds)]
+    engines = held_out(10, GAP, seeds)
     runs = [
         (
             tune(e, "self", 20_000, seed=i, each=20, workers=32, target=e.gap - margin),

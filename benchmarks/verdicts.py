@@ -5,10 +5,9 @@ import argparse
 import numpy as np
 
 from benchmarks.harness import print_table
-from testbed.engines import HELD_OUT, Engine
+from testbed.engines import FIRST_SEED, HELD_OUT, Engine
 from testbed.matches import Tuned, tune
 
-WORKERS = 32
 # Algorithm, parameters, Elo short of the best, games, and games a trial.
 CASES = [
     ("auto", 10, 3, 4_000, 1),
@@ -18,6 +17,10 @@ CASES = [
     ("auto", 10, 60, 20_000, 20),
     *((algorithm, 6, 2, 3_000, 1) for algorithm in ("auto", "cma", "adam", "pso")),
 ]
+
+
+def held_out(size: int, gap: int, seeds: int) -> list[Engine]:
+    return [Engine(shape, FIRST_SEED + i, size, gap) for shape in HELD_OUT for i in range(seeds)]
 
 
 def summary(runs: list[Tuned]) -> list[str]:
@@ -31,9 +34,10 @@ def summary(runs: list[Tuned]) -> list[str]:
 
 
 def row(algorithm: str, size: int, gap: int, games: int, each: int, seeds: int) -> list[str]:
-    engines = [Engine(shape, seed, size, gap) for shape in HELD_OUT for seed in range(seeds)]
+    engines = held_out(size, gap, seeds)
+    workers = 32 if games // each < 10_000 else 128
     runs = [
-        tune(engine, None, games, seed=seed, each=each, workers=WORKERS, algorithm=algorithm)
+        tune(engine, None, games, seed=seed, each=each, workers=workers, algorithm=algorithm)
         for seed, engine in enumerate(engines)
     ]
     return [algorithm, str(size), str(gap), f"{games // each:,} × {each}", *summary(runs)]

@@ -19,6 +19,7 @@ _PROFILES = {
 }
 TUNED_ON = ("bowl", "uneven", "cone", "bell", "skewed", "coupled", "sharp")
 HELD_OUT = ("rotated", "asymmetric", "flat-topped", "mostly irrelevant", "integers", "choices")
+FIRST_SEED = 1000  # of the engines that benchmarks report on; the defaults were tuned on lower ones
 
 
 def expected_score(elo):

@@ -13,8 +13,9 @@ from asktell_service.optimizers.protocol import Domain, Floats
 from asktell_service.optimizers.state import part
 
 _SPREADS = 5  # first spreads in one unit of `Inputs`
-_DROP = 3.0
-_MOST_DROP = 0.5  # of all numbers together, in standard deviations of one observation
+_DROP = 2.0
+_MOST_DROP = 0.35  # of all numbers together, in standard deviations of one observation
+_IN_SELF_PLAY = 1.5  # times the drop, which costs both sides alike
 _WIDEST = 1.0
 _STEP = 0.5  # the longest move of the centre at one fit, in widths
 # Against a fixed opponent: the share of trials near the centre, and of numbers moved in each kind.
@@ -116,6 +117,7 @@ class Planner:
         level = math.exp(np.log(surface.curvatures).sum() / size)
         signal = observations * (4 if self._self_play else 1)  # both sides move, and apart
         drop = min(_DROP * (surface.noise * level / signal) ** (1 / 3), _MOST_DROP / size)
+        drop *= _IN_SELF_PLAY if self._self_play else 1
         return np.minimum(np.sqrt(drop / surface.curvatures), _WIDEST)
 
     def _within_rules(
