@@ -107,6 +107,11 @@ def test_the_search_begins_in_the_allowed_region_and_keeps_the_starts_that_are_g
     assert space.steps(space.start).min() > 0.4  # the first spread is of 0 to 10, not of 0 to 100
 
 
+def test_a_middle_that_lies_on_a_rule_keeps_its_digits():
+    space = build({"near": floats(0, 50), "far": floats(0, 50)}, [rule(high=0, near=1, far=-1)])
+    assert space.defaults.tolist() == [25, 25]
+
+
 def test_outside_a_rule_there_is_a_slope_and_no_plateau():
     space = build({"near": floats(0, 10), "far": floats(0, 10)}, [rule(high=0, near=1, far=-1)])
     far, near = space.values(np.outer([0.01, 0.1, 1], [-1, 1])).T
@@ -126,6 +131,8 @@ ORDERED = {"type": "array", "shape": [3], "monotone": "increasing"}
         (PAIR, [rule(1, a=1e200)], "rules[0]: the weight of 'a' must be"),
         (PAIR, [rule(1, a=1), rule(1, c=1)], "rules[1].sum names an unknown parameter 'c'"),
         ({"a": {"type": "bool"}}, [rule(1, a=1)], "rules[0].sum names 'a', whose type is bool"),
+        ({"a": floats(1e200, 1e300)}, [rule(1, a=1)], "names 'a', which lies beyond"),
+        ({"a": {"type": "float", "log": True}}, [rule(high=0, a=1)], "bounds meets rules[0]"),
         (PAIR, [rule(21, a=1, b=1)], "bounds meets rules[0] (a + b >= 21)"),
         (
             PAIR,

@@ -151,6 +151,8 @@ def _leeway(survey: Survey) -> Iterator[Leeway]:
                 np.append(_holds(survey, line) & _moves_alone(survey, j, line), False).argmin() - 1
             )
             ends.append(survey.values(line[[max(rung, 0)]])[0, j])
+        if ends[0] == ends[1] and survey.space.tied[j]:  # a rule lets it move only with others
+            continue
         yield Leeway(parameter=series.name, low=ends[0], high=ends[1], choices=None)
 
 

@@ -75,6 +75,10 @@ class Sum(NamedTuple):
     high: End
     grain: Fraction  # all its sums lie a multiple of this apart; 0 if a float in it has no steps
 
+    def holds(self, values: Mapping[str, float]) -> bool:
+        total = sum(weight * exact(values[name]) for name, weight in self.weights.items())
+        return self.low <= total <= self.high
+
 
 def sums_of(rules: Sequence[Rule], parameters: Mapping[str, Parameter]) -> list[Sum]:
     if sum(len(rule.sum) for rule in rules) > _MOST_TERMS:
@@ -94,6 +98,9 @@ def _sum_of(place: str, rule: Rule, parameters: Mapping[str, Parameter]) -> Sum:
                 f"{place}.sum names {quote(name)}, whose type is {number.spec.type};"
                 " a rule adds up floats and integers"
             )
+        spec = number.spec
+        if max(spec.low or 0, -(spec.high or 0), abs(spec.start or 0)) > FARTHEST:
+            raise Invalid(f"{place}.sum names {quote(name)}, which lies beyond ±{FARTHEST:g}")
         if not weight:
             continue
         weights[name], (low, high) = exact(weight), _bounds(number)
@@ -113,13 +120,14 @@ def _sum_of(place: str, rule: Rule, parameters: Mapping[str, Parameter]) -> Sum:
     return Sum(label, weights, low, high, grain)
 
 
-def narrowed(sums: Sequence[Sum], numbers: Mapping[str, Number]) -> dict[str, tuple[float, float]]:
+def narrowed(
+    sums: Sequence[Sum], numbers: Mapping[str, Number]
+) -> dict[str, tuple[float, float]] | None:
     """Each number's bounds, less what one of the sums rules out given the others' bounds.
 
-    Where the sums leave a number no value, the bounds stay as they were.
+    None if they leave a number no value.
     """
-    first = {name: _bounds(number) for name, number in numbers.items()}
-    bounds = dict(first)
+    bounds = {name: _bounds(number) for name, number in numbers.items()}
     for each in [*sums] * _NARROWING_ROUNDS:
         terms = {
             name: sorted(weight * end for end in bounds[name])
@@ -131,7 +139,7 @@ def narrowed(sums: Sequence[Sum], numbers: Mapping[str, Number]) -> dict[str, tu
             low, high = _inward(low, high, *_lattice(numbers[name]))
             bounds[name] = max(low, bounds[name][0]), min(high, bounds[name][1])
             if bounds[name][0] > bounds[name][1]:
-                return _as_floats(first)
+                return None
     return _as_floats(bounds)
 
 
@@ -145,8 +153,8 @@ def exact(number: float) -> Fraction:
 def _bounds(number: Number) -> tuple[End, End]:
     low, high = (float(number.axes[end][0]) for end in ("smallest", "largest"))
     return (
-        -math.inf if low < -FARTHEST else exact(min(low, FARTHEST)),
-        math.inf if high > FARTHEST else exact(max(high, -FARTHEST)),
+        -math.inf if low < -FARTHEST else exact(low),
+        math.inf if high > FARTHEST else exact(high),
     )
 
 

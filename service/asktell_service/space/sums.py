@@ -66,6 +66,8 @@ class Sums(Tie):
         self._read_axes()
         self._refuse_contradiction()
         bounds, given = narrowed(sums, self.numbers), self._given()
+        if bounds is None:
+            raise self._no_point()
         for (name, number), start in zip(self.numbers.items(), given, strict=True):
             if start < bounds[name][0] or start > bounds[name][1]:
                 self._first_point(given)
@@ -199,11 +201,11 @@ class Sums(Tie):
         pinned = np.where(free, self._box, given)
         point, outcome = self._confine(self._middle[None], nodes=nodes, box=pinned)
         if outcome == kernels.FOUND and self.holds(point)[0]:
-            return point[0]
+            return self._shortened(point[0], free)
         if outcome != kernels.IMPOSSIBLE:
             raise self._too_hard()
         if free.all() or self._confine(self._middle[None], nodes=nodes)[1] == kernels.IMPOSSIBLE:
-            raise Invalid(f"no point on the parameters' steps meets {self._listed()}")
+            raise self._no_point()
         broken = np.flatnonzero(~self.may_hold(pinned[:1], pinned[1:])[0])[:1].tolist()
         involved = ~free & (self._weights[broken or slice(None)] != 0).any(axis=0)
         names = [name for name, kept in zip(self.numbers, involved, strict=True) if kept]
@@ -212,6 +214,17 @@ class Sums(Tie):
             + ", whatever the other parameters are" * bool(free.any()),
             names,
         )
+
+    def _shortened(self, point: Floats, free: Mask) -> Floats:
+        """Without the last digits that moving it has left, if the rules then hold exactly."""
+        short = np.array([float(f"{value:.12g}") for value in point]).clip(*self._box)
+        short = np.where(free & (self._steps[1] == 0), short, point)
+        by_name = dict(zip(self.numbers, short.tolist(), strict=True))
+        return short if all(each.holds(by_name) for each in self.sums) else point
+
+    def _no_point(self) -> Invalid:
+        where = "on the parameters' steps" if self._steps[1].any() else "within the bounds"
+        return Invalid(f"no point {where} meets {self._listed()}")
 
     def _too_hard(self) -> Invalid:
         return Invalid(
