@@ -133,6 +133,8 @@ class Scout:
         known, found = _HISTORY.read(state), np.empty((0, self._domain.size))
         if not known or not np.isfinite(known.losses).any():
             return found
+        if self._problem.goals and known.losses.min() == 0:  # no branch can do better
+            return found
         counters, eased = state.get(_Counters), self._domain.ease(known.points)
         rivals, costs, share = self._rivals(known, eased)
         credit = counters.credit + share * count

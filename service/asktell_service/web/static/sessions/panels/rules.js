@@ -1,7 +1,7 @@
 // The rules and conditions that every trial meets, and where the recommendation stands in each rule.
 import { h, show } from "../../dom.js";
 import { NOTHING, number } from "../../format.js";
-import { card, longName, table } from "../../widgets.js";
+import { card, table } from "../../widgets.js";
 import { writeRule } from "../rule-text.js";
 
 export function rulesPanel() {
@@ -18,7 +18,7 @@ export function rulesPanel() {
       ]);
       const rows = [...sums, ...others.filter(Boolean).map((text) => ({ text }))];
       const columns = [
-        { title: "Rule", cell: ({ text }) => h("span.prose", longName(text)) },
+        { title: "Rule", cell: ({ text }) => h("p.prose", text) },
         sums.length > 0 && { title: "Recommended sum", cell: ({ sum }) => sum },
       ];
       element.hidden = rows.length === 0;
