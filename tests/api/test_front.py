@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from asktell import Client
 from testbed.servers import unique
 from testbed.sessions import PLANE, Remote, refused
 
@@ -160,3 +161,19 @@ def test_a_noisy_front_is_of_estimated_means(server):
     assert max(trial["samples"] for trial in found) > 1
     low, high = balanced["intervals"]["quality"]
     assert low < best["metrics"]["quality"] < high
+
+
+@pytest.mark.parametrize("noisy", [False, True])
+def test_the_front_outlives_an_export_and_a_sheet(server, noisy, tmp_path):
+    session = Remote(server, objectives=AIMS, algorithm="random", noisy=noisy)
+    session.run(30, render, batch=30)
+    with Client(server.url) as client:
+        original = client.session(session.name)
+        original.export(tmp_path / "export")
+        original.export_csv(tmp_path / "sheet.csv")
+        imported = client.import_session(tmp_path / "export", unique())
+        filled = client.session(unique(), PLANE, objectives=AIMS, noisy=noisy)
+        filled.import_csv(tmp_path / "sheet.csv")
+        assert imported.front() == original.front() != []
+        assert ids(filled.front()) == ids(original.front())
+        assert imported.best().metrics == original.best().metrics

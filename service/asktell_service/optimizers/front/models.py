@@ -1,6 +1,7 @@
 """A Gaussian process for each objective and constraint, and one for whether a trial completes."""
 
 import math
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +12,7 @@ from asktell_service.optimizers.front.memory import Table
 from asktell_service.optimizers.front.options import LARGEST_MODELLED
 from asktell_service.optimizers.scores import Floats
 
-_EXACT = Prior(noise=1e-6, noise_deviation=4.0, structure=2.5)
+_EXACT = Prior(apart=0.65, noise=1e-6, noise_deviation=4.0, structure=2.5)
 _NOISY = Prior(noise=0.1, noise_deviation=2.0, structure=2.5)
 _WARM_STEPS, _COLD_STEPS = 4, 20  # of descent on the settings
 _CLEARLY_LIKELIER = 2.0  # in logs
@@ -131,10 +132,14 @@ class Models:
             self.fits = Fits(found, np.array([each.bend for each in metrics]), seen, count)
         self.objectives = metrics[: table.losses.shape[1]]
         self.constraints = metrics[len(self.objectives) :]
-        self._completion = None
-        if not done.all():
-            labels = np.where(done, 1.0, -1.0)[:, None]
-            self._completion = fit(self._x, labels, unordered, steps=4, runs=table.runs)
+        self._unordered = unordered
+
+    @cached_property
+    def _completion(self) -> GaussianProcess | None:
+        if self._table.complete.all():
+            return None
+        labels = np.where(self._table.complete, 1.0, -1.0)[:, None]
+        return fit(self._x, labels, self._unordered, steps=4, runs=self._table.runs)
 
     def estimates(self) -> Table:
         """The table, with estimated means in place of its complete rows' results."""

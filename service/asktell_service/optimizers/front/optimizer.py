@@ -14,6 +14,7 @@ from asktell_service.optimizers.front.memory import Memory, Searched, Table
 from asktell_service.optimizers.front.models import Fits, Models
 from asktell_service.optimizers.front.planner import Planner
 from asktell_service.optimizers.front.variation import WAYS, Variation
+from asktell_service.optimizers.gp.warps import penalties
 from asktell_service.optimizers.protocol import (
     TAG_WIDTH,
     Batch,
@@ -183,13 +184,15 @@ class FrontSearch:
     def _planned(
         self, state: State, table: Table, count: int, out: Floats, rng: Generator
     ) -> Floats:
-        x = self._inputs.of(table.places)
+        x, table = self._inputs.of(table.places), _without_penalties(table)
         models = self._models(state, table, x, _PATIENCE)
         known = models.estimates() if self._noisy else table
         planner, steps = Planner(models, known, x, self._inputs, self._variation, rng), []
-        for _ in range(count):
+        models.expect(x[~table.complete][-_WIDEST_FLEET:])
+        asked = state.get(_Counters).asked
+        for number in range(asked, asked + count):
             planner.expect(steps[-1][None] if steps else out)
-            steps.append(planner.best())
+            steps.append(planner.best(number))
         return np.array(steps)
 
     def _choose_parents(self, state: State) -> None:
@@ -254,3 +257,12 @@ class FrontSearch:
         fading, bins = _FADING ** min(len(ways), 200), len(WAYS) + 1
         tried = fading * tried + np.bincount(ways, minlength=bins)[1:]
         state.put(_Ways(tried + 1e-9, fading * won + np.bincount(ways, wins, bins)[1:]))
+
+
+def _without_penalties(table: Table) -> Table:
+    """A loss that only says that a trial went wrong counts as the worst of the others."""
+    losses = table.losses.copy()
+    for column in losses.T:
+        told = column[table.complete]
+        column[table.complete] = np.minimum(told, told[~penalties(told)].max())
+    return table._replace(losses=losses)
