@@ -177,3 +177,20 @@ def test_the_front_outlives_an_export_and_a_sheet(server, noisy, tmp_path):
         assert imported.front() == original.front() != []
         assert ids(filled.front()) == ids(original.front())
         assert imported.best().metrics == original.best().metrics
+
+
+def test_exact_metrics_stay_exact_beside_noisy_ones(server):
+    rng = np.random.default_rng(0)
+
+    def noisy(params):
+        metrics = render(params)["metrics"] | {"crashes": int(params["y"] > 0.5)}
+        return {"metrics": metrics | {"frame_ms": metrics["frame_ms"] + rng.normal()}}
+
+    goals = {"crashes": {"high": 0}}
+    session = Remote(server, objectives=AIMS, goals=goals, noisy=True, algorithm="random")
+    session.run(60, noisy, batch=10)
+    found = front(session)
+    assert len(found) > 5
+    for trial in found:
+        assert trial["metrics"]["quality"] == trial["params"]["x"]
+        assert (trial["metrics"]["crashes"], trial["params"]["y"] <= 0.5) == (0, True)

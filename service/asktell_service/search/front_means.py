@@ -124,6 +124,7 @@ class FrontMeans:
         table, capacity, clock = self._memory.read(state), self._memory.capacity, state.get(_Clock)
         assert table is not None
         state.put(clock._replace(fitted=clock.seen))
+        state.put(_Plan(table.places[:0]))
         best = np.empty(0, np.int64)
         if table.complete.any():
             models = self._models(state, table, _PATIENCE)

@@ -10,7 +10,7 @@ from asktell_service.models.covariance import Mask
 from asktell_service.models.gaussian_process import GaussianProcess, Prior, fit
 from asktell_service.optimizers.front.memory import Table
 from asktell_service.optimizers.front.options import LARGEST_MODELLED
-from asktell_service.optimizers.scores import Floats
+from asktell_service.optimizers.scores import Floats, Integers
 
 _EXACT = Prior(apart=0.65, noise=1e-6, noise_deviation=4.0, structure=2.5)
 _NOISY = Prior(noise=0.1, noise_deviation=2.0, structure=2.5)
@@ -144,13 +144,18 @@ class Models:
     def estimates(self) -> Table:
         """The table, with estimated means in place of its complete rows' results."""
         losses, constraints = self._table.losses.copy(), self._table.constraints.copy()
-        done = self._table.complete
+        firsts, runs = self._table.firsts(), self._table.runs
         own = self.constraints[: min(constraints.shape[1], _MOST_CONSTRAINTS)]
         for column, metric in zip([*losses.T, *constraints.T], self.objectives + own, strict=False):
-            known = done & ~np.isnan(column)
-            column[known] = metric.means(self._x[known]).clip(
-                metric.lowest, column[known].max(initial=metric.lowest)
-            )
+            known = self._table.complete & ~np.isnan(column)
+            told, places = column[known], firsts[known]
+            if not told.size or _is_exact(told, places):
+                continue
+            if metric in own and told.min() == 0:  # as in "no crashes": any estimate would miss it
+                sums, counts = (np.bincount(places, runs[known] * each) for each in (told, 1))
+                column[known] = sums[places] / counts[places]
+            else:
+                column[known] = metric.means(self._x[known]).clip(told.min(), told.max())
         return self._table._replace(losses=losses, constraints=constraints)
 
     def intervals(self, rows: Floats) -> Floats:
@@ -186,3 +191,10 @@ def _constraint_columns(constraints: Floats) -> list[Floats]:
     filled = np.where(np.isnan(constraints), np.fmin.reduce(constraints, initial=0), constraints)
     own, rest = filled[:, :_MOST_CONSTRAINTS], filled[:, _MOST_CONSTRAINTS:]
     return [*own.T, *([rest.max(axis=1)] if rest.size else [])]
+
+
+def _is_exact(told: Floats, places: Integers) -> bool:
+    """Whether repeats always agree, in a metric with too many values for that to be chance."""
+    distinct = len(np.unique(places))
+    agree = len(set(zip(places.tolist(), told.tolist(), strict=True))) == distinct < len(told)
+    return agree and 2 * len(np.unique(told)) > distinct

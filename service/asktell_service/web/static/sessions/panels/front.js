@@ -105,7 +105,7 @@ const figure = ({ session, front, others, axes, trial, balanced, start }) => (co
     const [low, high] = [Math.min(...all), Math.max(...all)].map(log ? Math.log10 : Number);
     const room = (high - low) / 10 || Math.abs(low) / 10 || 1;
     const text = `${plain(name, 40)} (${aim(session.objectives[name])})`;
-    return { title: { text }, type: log ? "log" : "linear", range: [low - room, high + room] };
+    return { title: { text }, type: log ? "log" : "linear", tickformat: ".7~g", range: [low - room, high + room] };
   });
   const data = [
     { ...marks("Results", others, { color: colours.faint, size: 5, opacity: 0.6 }), showlegend: false },
