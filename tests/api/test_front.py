@@ -194,3 +194,18 @@ def test_exact_metrics_stay_exact_beside_noisy_ones(server):
     for trial in found:
         assert trial["metrics"]["quality"] == trial["params"]["x"]
         assert (trial["metrics"]["crashes"], trial["params"]["y"] <= 0.5) == (0, True)
+
+
+def test_a_stopped_trial_is_not_on_a_noisy_front(server):
+    session = Remote(server, objectives=AIMS, noisy=True, early_stopping="rounds")
+    rng = np.random.default_rng(0)
+    for trial in session.ask(30):
+        metrics = render(trial["params"])["metrics"]
+        rounds = [{k: v + 0.01 * rng.normal() for k, v in metrics.items()} for _ in range(6)]
+        reports = [{"trial": trial["id"], "step": i, "metrics": m} for i, m in enumerate(rounds)]
+        if not session.post("/report", {"reports": reports[:4]})["stop"]:
+            session.post("/report", {"reports": reports[4:]})
+            session.tell(trial, metrics=metrics)
+    assert session.counts()["stopped"] > 0
+    assert {trial["status"] for trial in front(session)} == {"complete"}
+    assert len(session.ask(3)) == 3

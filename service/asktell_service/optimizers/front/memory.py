@@ -19,13 +19,14 @@ class Table(NamedTuple):
     losses: Floats  # (n, m) infinite for a failure
     constraints: Floats  # (n, c) NaN where a result's list was shorter
     runs: Floats
-    trials: Integers  # the id of a trial of that place; 0 for one of a fork's parent
+    trials: Integers  # the id of a trial of that place; 0 if a fork's parent's, -1 if stopped
 
     @classmethod
     def of(cls, places: Floats, scores: Scores) -> Self:
         failed, count = np.isinf(scores.losses[:, :1]), len(places)
         losses = np.where(failed, np.inf, scores.losses.clip(-_HUGE, _HUGE))
-        trials = np.zeros(count, np.int64) if scores.trials is None else scores.trials
+        unlisted = 0 if scores.errors is None else -1
+        trials = np.full(count, unlisted) if scores.trials is None else scores.trials
         return cls(places, losses, scores.constraints.clip(-_HUGE, _HUGE), np.ones(count), trials)
 
     @property

@@ -203,7 +203,7 @@ class FrontSearch:
         if self._noisy and table.complete.sum() >= _LEAST_RESULTS:
             known = self._models(state, table, x, _LONG_PATIENCE).estimates()
         firsts = table._replace(places=x).firsts()
-        rows, borrowed = np.unique(firsts), np.bincount(firsts, table.trials > 0) == 0
+        rows, borrowed = np.unique(firsts), np.bincount(firsts, table.trials != 0) == 0
         tiers = known.tiers()
         best = rows[ranking.best_first(known.losses[rows], tiers[rows], self._population)]
         if not (self._noisy or self._is_modelling(state)):
@@ -236,7 +236,7 @@ class FrontSearch:
             return x, ways
         table = self._memory.read(state)
         assert table is not None
-        known = np.vstack([self._inputs.of(table.places[table.trials > 0]), out])
+        known = np.vstack([self._inputs.of(table.places[table.trials != 0]), out])
         # Rows are told apart by a random sum of their inputs.
         weights = rng.random(x.shape[1])
         for attempt in range(_REDRAWS):

@@ -51,7 +51,7 @@ class Planner:
     ) -> None:
         self._models, self._inputs, self._variation, self._rng = models, inputs, variation, rng
         tiers, losses = table.tiers(), table.losses[table.complete]
-        self._taken, self._has_feasible = x[table.trials > 0], bool((tiers == 0).any())
+        self._taken, self._has_feasible = x[table.trials != 0], bool((tiers == 0).any())
         best = ranking.best_first(table.losses, tiers, len(losses))
         front = best[tiers[best] == 0] if self._has_feasible else best
         front = front[ranking.depths(table.losses[front]) == 0]
