@@ -29,6 +29,7 @@ _ROUND_COLUMN, _RUNS_COLUMN = 2, 3
 # Which `Runs` a result joins: an entrant's number, and for a rival that leads, `_LATER` more.
 _START, _CENTRE, _LATER = -1, 0, _RIVALS
 _ENOUGH = 0.75  # of a round's results, so that a few stragglers do not hold its outcome back
+_SWAMPING = 0.5  # the `noise_share` from which a search is doubted in full
 _MOST_SCREENING = 6  # runs of one entrant
 
 # The values at the centre of the search, and its `Progress.evidence`.
@@ -308,7 +309,8 @@ class Reruns:
         """A search that gives none of its own is doubted as far as noise swamped its results."""
         if (evidence := state.get(_Round).evidence) is not None or self._goals:
             return evidence or 0.0
-        return -SCEPTICISM * runs.noise_share(state, own, self._runs(state, _START))
+        share = runs.noise_share(state, own, self._runs(state, _START))
+        return -SCEPTICISM * min(share / _SWAMPING, 1)
 
     def _measured(self, state: State, own: Runs, alpha: float) -> Measured:
         if own.complete < 2:
