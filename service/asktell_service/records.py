@@ -101,7 +101,7 @@ class Stop(NamedTuple):
     step: float
     saved: float
     forecast: list[float] | None = None  # of its value or metrics; None if it blew up
-    error: float = 0.0  # the standard error of the forecast's loss
+    doubt: float = 1.0  # how far off that may be, as a share of the distance by which it is behind
 
 
 @dataclass

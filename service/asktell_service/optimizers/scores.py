@@ -20,7 +20,9 @@ class Scores(NamedTuple):
     weights: Floats | None = None  # (n,) with matches, how many games each loss is the mean of
     opponents: Floats | None = None  # (n, size) in self-play, the points that they were against
     trials: Integers | None = None  # (n,) with `objectives`, the ids of the session's own trials
-    errors: Floats | None = None  # (n,) only for stopped trials: of each loss, which is a forecast
+    # (n,) only for stopped trials, whose scores are forecasts: how far off each may be, as a share
+    # of the distance by which it is behind.
+    doubts: Floats | None = None
 
     @property
     def loss(self) -> Floats:

@@ -18,7 +18,7 @@ _SHIFT = 10.0  # the variance of what all rounds' gaps share, in that of one rou
 _BINS, _BIN_RATIO = 6, 2**0.5  # a curve's reports are averaged over stretches that grow like this
 _MEMORY = 2.2  # the distance in log work over which a curve's gap changes
 _JITTER = 0.1  # the variance of one report's noise, in that of a curve's gap
-_USUAL_OF, _USUAL_WEIGHT = 6, 2.0  # the latest trials' scale counts as so many of a trial's groups
+_USUAL_OF, _USUAL_WEIGHT = 6, 4.0  # the latest trials' scale counts as so many of a trial's groups
 _PRIOR_WEIGHT = 3.0  # in finished trials
 
 # The variance of a miss that is due to the gaps, the parameters, the anchor's luck and chance.

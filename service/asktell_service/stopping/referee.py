@@ -22,8 +22,7 @@ Finished = Sequence[tuple[Trial, Curve]]  # complete trials with their reports, 
 RECENT_RESULTS = 32  # these, and the best one, are what a trial is compared with
 _FEWEST_FINISHED = {"rounds": 1, "curve": 3}
 _FEWEST_REPORTS = 3
-_RISK = 0.02  # that a trial ends better than its range, each time that it is judged
-_DEVIATIONS = 2.0  # about how many of them that range reaches
+_RISK = 0.05  # that a trial ends better than its range, each time that it is judged
 _LATEST = 0.75  # of its work: after that, a trial's result is worth more than the rest of it
 _LUCKY = 4  # in a noisy session, one result in this many is taken to lead by luck
 
@@ -63,11 +62,10 @@ class Referee:
                 return None
             likely, reach = self._ends(Curve(curve.steps[common], curve.numbers[common]))
             low, high = likely - reach, likely + reach
-        if not self._is_beaten(hope := self._objective.best_case(low, high)):
+            doubt = np.fmin(reach / np.abs(likely - self._results[self._anchor]), 1.0).min()
+        if not self._is_beaten(self._objective.best_case(low, high)):
             return None
-        both = _scores(self._objective, [likely, hope])
-        error = abs(float(both.losses[0, 0]) - float(both.losses[1, 0])) / _DEVIATIONS
-        return Stop(step, 1 - done, likely.tolist(), error if math.isfinite(error) else 0.0)
+        return Stop(step, 1 - done, likely.tolist(), float(doubt))
 
     def _is_beaten(self, numbers: Floats) -> bool:
         if not np.isfinite(numbers).all():
@@ -135,7 +133,7 @@ def _places(trials: Sequence[Trial], domain: Domain) -> Floats:
 def scores_of(objective: Objective, stops: Sequence[Stop]) -> Scores:
     """What a search is told of stopped trials."""
     scores = _scores(objective, [stop.forecast for stop in stops])
-    return scores._replace(errors=np.array([stop.error for stop in stops]), trials=None)
+    return scores._replace(doubts=np.array([stop.doubt for stop in stops]), trials=None)
 
 
 def _scores(objective: Objective, rows: Sequence[Sequence[float] | Floats | None]) -> Scores:

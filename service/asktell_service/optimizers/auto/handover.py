@@ -38,7 +38,8 @@ class Handover:
         self._gp = gp.Gp(gp.Options(population=options.population), domain, problem)
         self._cma = cma.Cma(options, domain, problem)
         self._fleet = max(problem.workers or 0, options.population or 0)
-        self._few = _FEW_NOISY if problem.noisy else min(_FEW_AT_MOST, _FEW + 10 * domain.size)
+        is_rough = problem.noisy or problem.early_stopping
+        self._few = _FEW_NOISY if is_rough else min(_FEW_AT_MOST, _FEW + 10 * domain.size)
 
     def start(self, state: State) -> None:
         state.drop(_Handed)

@@ -7,7 +7,7 @@ from numpy.random import Generator
 
 from asktell_kernels.search import derive_state
 from asktell_service.models.inputs import Inputs
-from asktell_service.optimizers.gp import memory, newton, regions
+from asktell_service.optimizers.gp import forecasts, memory, newton, regions
 from asktell_service.optimizers.gp.acquisition import Acquisition
 from asktell_service.optimizers.gp.fitting import Fit
 from asktell_service.optimizers.gp.memory import Sample
@@ -35,6 +35,7 @@ _WIDE, _NEAR = 0, 1  # the kinds of step, and the indices of their fits
 _LEAST_RESULTS, _MOST_FIRST_TRIALS = 3, 10
 _KINDS = (_NEAR, _WIDE, _NEAR)  # in turn
 _SETTLED_KINDS, _SETTLED = (_WIDE, _NEAR, _WIDE), 1e-3  # once the spread is under this
+_CENTRE_EVERY = 5  # steps, among rough forecasts
 _PLATEAU_GROWTH, _WIDEST = 1.4, 1e6  # of the spread: for each generation with no slope, and in all
 
 
@@ -76,8 +77,7 @@ class Gp:
     def forget(self, state: State) -> None:
         """Drop the results and the fits."""
         memory.HISTORY.clear(state)
-        state.drop(Fit, _WIDE)
-        state.drop(Fit, _NEAR)
+        _drop_fits(state)
 
     def ask(self, state: State, count: int, pending: Pending, budget: Budget) -> Batch:
         counters, sample = state.get(Counters), memory.sample(state, self._inputs)
@@ -90,7 +90,7 @@ class Gp:
         if len(points) < count:
             out = self._inputs.of(np.concatenate([pending.points, points]))
             placed = min(count - len(points), max(1, WIDEST_FLEET - pending.count - len(points)))
-            step = self._noisy_steps if self._noisy else self._steps
+            step = self._noisy_steps if self._is_noisy(state) else self._steps
             region, steps = step(state, sample, placed, out[-WIDEST_FLEET:], rng)
             steps += [
                 self._acquisition.any(region, rng) for _ in range(count - len(points) - placed)
@@ -103,6 +103,11 @@ class Gp:
 
     def tell(self, state: State, results: Results, pending: Pending) -> None:
         memory.record(state, results.points, results.scores)
+        if results.scores.doubts is not None:
+            was_noisy = self._is_noisy(state)
+            forecasts.note(state, results.scores.doubts)
+            if self._is_noisy(state) != was_noisy:
+                _drop_fits(state)
         counters = state.get(Counters)
         state.put(counters._replace(told=counters.told + len(results.points)))
 
@@ -118,7 +123,7 @@ class Gp:
         sample, inputs = memory.sample(state, self._inputs), self._inputs
         if not (state.get(Counters).steps and _has_a_slope(sample)):
             return Belief(*state.get(_Origin))
-        if self._noisy:
+        if self._is_noisy(state):
             return regions.surroundings(sample, inputs, self._safest(self._region(state, sample)))
         return regions.contours(self._region(state, sample, _NEAR), sample, inputs)
 
@@ -191,10 +196,14 @@ class Gp:
         """As `_steps`. Expected improvement would crowd around a lucky result."""
         region, steps = self._region(state, sample), []
         state.put(region.model.fit, _WIDE)
-        centre = self._safest(region)
-        for _ in range(count):
+        centre, first = self._safest(region), state.get(Counters).steps + 1
+        for number in range(first, first + count):
             region.model.expect(steps[-1][None] if steps else out)
-            steps.append(self._acquisition.instructive(region, centre, rng))
+            if self._noisy or number % _CENTRE_EVERY:
+                steps.append(self._acquisition.instructive(region, centre, rng))
+            else:  # with no re-runs, only a point that has been tried can be recommended
+                taken = np.vstack([sample.x, out, *steps])
+                steps.append(self._acquisition.best(region, region.model.safety, taken, rng))
         self._count(state, count, sample.x[-2 * self._population :].std(axis=0))
         return region, steps
 
@@ -214,7 +223,17 @@ class Gp:
         last = next(fits, None)
         if kind == _NEAR:
             return regions.near(sample, self._inputs, last or self._region(state, sample).model.fit)
-        return regions.wide(sample, self._inputs, self._noisy, last, state.get(_Origin).spread)
+        spread = state.get(_Origin).spread
+        return regions.wide(sample, self._inputs, self._is_noisy(state), last, spread)
+
+    def _is_noisy(self, state: State) -> bool:
+        """Small steps would be lost in rough forecasts, while long ones are soon stopped."""
+        return self._noisy or forecasts.are_rough(state)
+
+
+def _drop_fits(state: State) -> None:
+    state.drop(Fit, _WIDE)
+    state.drop(Fit, _NEAR)
 
 
 def _has_a_slope(sample: Sample) -> bool:

@@ -87,7 +87,7 @@ class Reruns:
             values, scores = values[others], scores.rows(others)
         clock = state.get(Clock)
         state.put(clock._replace(told=clock.told + len(values)))
-        if self._objective.matches or scores.errors is not None:  # a stopped trial is no rival
+        if self._objective.matches or scores.doubts is not None:  # a stopped trial is no rival
             return
         runs.note_seen(state, scores)
         losses = feasible_losses(scores.loss, scores.violations)
