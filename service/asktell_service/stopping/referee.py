@@ -23,6 +23,7 @@ RECENT_RESULTS = 32  # these, and the best one, are what a trial is compared wit
 _FEWEST_FINISHED = {"rounds": 1, "curve": 3}
 _FEWEST_REPORTS = 3
 _RISK = 0.05  # that a trial ends better than its range, each time that it is judged
+_RISK_WITH_GOALS = 0.005  # any one metric can rule a trial out, on either side of its range
 _LATEST = 0.75  # of its work: after that, a trial's result is worth more than the rest of it
 _LUCKY = 4  # in a noisy session, one result in this many is taken to lead by luck
 
@@ -35,6 +36,8 @@ class Referee:
     ) -> None:
         """`places` are the parameters of each finished trial, and then of this one."""
         self._kind, self._objective = kind, objective
+        has_goals = objective.ranges or len(objective.metrics) > objective.count
+        self._risk = _RISK_WITH_GOALS if has_goals else _RISK
         self._curves = [curve for _, curve in finished]
         self._results = np.array([_result(objective, trial) for trial, _ in finished])
         self._standing = objective.scores([trial for trial, _ in finished])
@@ -84,7 +87,7 @@ class Referee:
             design = curve_design(self._share(curve.steps))
         columns = zip((curve.numbers - base[:-1]).T, np.moveaxis(others - base, 2, 0), strict=True)
         ends = [forecast(design, own, theirs, self._places) for own, theirs in columns]
-        reach = [end.deviation * t_quantile(2 * _RISK, end.freedom) for end in ends]
+        reach = [end.deviation * t_quantile(2 * self._risk, end.freedom) for end in ends]
         return base[-1] + [end.gap for end in ends], np.array(reach)
 
     def _at(self, curve: Curve, steps: Floats) -> Floats:
