@@ -74,7 +74,9 @@ class Features:
 
 def constraint_outputs(constraints: Floats, complete: Mask) -> Floats:
     """A column for each place that every list has, and one for the largest of the others."""
-    shared = min(int(np.isfinite(constraints[complete]).all(axis=0).sum()), _MOST_CONSTRAINTS)
+    known = np.isfinite(constraints[complete])
+    known = known[known.any(axis=1)]  # a stopped trial has told none
+    shared = min(int(known.all(axis=0).sum()), _MOST_CONSTRAINTS)
     outputs = constraints[:, :shared]
     if shared < constraints.shape[1]:
         outputs = np.c_[outputs, np.fmax.reduce(constraints[:, shared:], axis=1)]

@@ -81,13 +81,15 @@ class Reruns:
 
     def note_results(self, state: State, trials: Trials, scores: Scores) -> None:
         """Count the other sources' results, and keep the luckiest as rivals."""
+        if scores.doubts is not None:  # stopped trials are no rivals, and were little work
+            return
         values = trials.values
         if self.name in trials.sources:
             others = np.array(trials.sources) != self.name
             values, scores = values[others], scores.rows(others)
         clock = state.get(Clock)
         state.put(clock._replace(told=clock.told + len(values)))
-        if self._objective.matches or scores.doubts is not None:  # a stopped trial is no rival
+        if self._objective.matches:
             return
         runs.note_seen(state, scores)
         losses = feasible_losses(scores.loss, scores.violations)
