@@ -30,12 +30,18 @@ def test_the_first_accent_may_come_late(encoding, block, monkeypatch):
     assert read(players("Zoë", 23).encode(encoding)).columns["name"][-1] == "Zoë"
 
 
-def test_cyrillic_in_eight_bits_is_shown_as_it_was_read_with_the_remedy():
-    content = players("Иван").encode("cp1251")
+@pytest.mark.parametrize("name", ["Иван", "лучник", "ВОИН", "Анна Петрова"])
+@pytest.mark.parametrize("before", [0, 300])
+def test_cyrillic_in_eight_bits_needs_no_option(name, before):
+    assert read(players(name, before).encode("cp1251")).columns["name"][-1] == name
+
+
+def test_another_code_page_is_shown_as_it_was_read_with_the_remedy():
+    content = players("Łukasz").encode("cp1250")
     for [warning] in (read(content).description.warnings, read_sheet(content, LIMITS).warnings):
-        assert "words such as 'Èâàí'" in warning
-        assert "cp1251" in warning
-    assert read(content, encoding="cp1251").columns["name"] == ["Иван"]
+        assert "words such as '£ukasz'" in warning
+        assert "option encoding" in warning
+    assert read(content, encoding="cp1250").columns["name"] == ["Łukasz"]
 
 
 def test_a_file_that_changes_its_encoding_is_refused(monkeypatch):

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from typing import cast
 
 from asktell_service.errors import Invalid
-from asktell_service.sessions import conditions
 from asktell_service.sessions.best import Baseline, Best, Recommended, requirement_reports
 from asktell_service.sessions.front import Front
 from asktell_service.sessions.replies import trial_reply
 from asktell_service.sessions.snapshot import Snapshot
+from asktell_service.sessions.where import parse_bounds
 
 
 def best_of_front(session: Snapshot, where: Sequence[str]) -> Best:
@@ -16,7 +16,7 @@ def best_of_front(session: Snapshot, where: Sequence[str]) -> Best:
     row, setup = session.row, session.setup
     if setup.objective.count == 1:
         raise Invalid("where picks from a front, and this session does not have several objectives")
-    wanted = conditions.parse(where, [*setup.objective.metrics, *row.metric_names.split()])
+    wanted = parse_bounds(where, [*setup.objective.metrics, *row.metric_names.split()])
     first = session.trials([row.start_trial])[row.start_trial] if row.start_trial else None
     start, front = first and trial_reply(first, setup.space), Front(session)
     reply = cast(Best, dict.fromkeys(Best.__annotations__) | {"start": start, "rounds": []})

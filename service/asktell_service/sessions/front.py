@@ -13,9 +13,9 @@ from asktell_service.optimizers.front import ranking
 from asktell_service.optimizers.scores import Floats, Integers
 from asktell_service.records import Trial
 from asktell_service.search.reruns import Verdict
-from asktell_service.sessions.conditions import Condition
 from asktell_service.sessions.replies import TrialReply, about, trial_reply
 from asktell_service.sessions.snapshot import Snapshot
+from asktell_service.sessions.where import Bound
 
 _FEW, _MANY = 4, 1000  # trials read at a time
 _DOUBT = 1.645  # standard deviations
@@ -72,7 +72,7 @@ class Front:
         places = np.linspace(0, len(order) - 1, count - len(ends)).astype(np.int64)
         return [*ends.tolist(), *order[places].tolist()]
 
-    def pick(self, where: Sequence[Condition] = ()) -> Picked | None:
+    def pick(self, where: Sequence[Bound] = ()) -> Picked | None:
         """The most balanced trial that meets the conditions.
 
         An objective that a condition keeps from getting too bad no longer counts in the balance.
@@ -115,7 +115,7 @@ class Front:
             stored = self._session.trials(ids)
             yield from zip(rows[first:][:count].tolist(), map(stored.__getitem__, ids), strict=True)
 
-    def _meeting(self, where: Sequence[Condition]) -> Integers:
+    def _meeting(self, where: Sequence[Bound]) -> Integers:
         rows = np.arange(len(self.trials))
         if not where:
             return rows

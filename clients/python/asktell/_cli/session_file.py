@@ -1,7 +1,7 @@
 """Reading SESSION.toml as editors save it."""
 
-import codecs
 import datetime
+import json
 import re
 import tomllib
 from collections.abc import Iterator
@@ -11,13 +11,6 @@ from typing import Any
 from asktell._errors import AskTellError
 
 _LARGEST_FILE = 16 * 2**20
-# UTF-32's little-endian mark begins like UTF-16's, so it comes first.
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
 _HINTS = (
     ("^```", "remove the Markdown fence"),
     ("[“”‘’]", "use straight quotes"),
@@ -70,10 +63,7 @@ def name_after(path: Path) -> str:
 
 
 def _decode(path: Path, data: bytes) -> str:
-    encodings = [encoding for mark, encoding in _MARKS if data.startswith(mark)][:1]
-    if not encodings and b"\0" in data[:2]:
-        encodings = ["utf-16-le" if data[0] else "utf-16-be"]
-    for encoding in encodings or ["utf-8", "cp1252"]:
+    for encoding in (json.detect_encoding(data), "cp1252"):
         try:
             return data.decode(encoding).lstrip("\ufeff")
         except UnicodeDecodeError:

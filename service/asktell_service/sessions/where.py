@@ -1,4 +1,4 @@
-"""Conditions on metrics, such as `frame_ms<=16`, by which a user picks from a front."""
+"""Bounds on metrics, such as `frame_ms<=16`, by which a user picks from a front."""
 
 import operator
 import re
@@ -12,31 +12,31 @@ _FORM = re.compile(r"([\w.]+)\s*([<>]=?)\s*([-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][
 _LONGEST, _MOST = 200, 64
 
 
-class Condition(NamedTuple):
+class Bound(NamedTuple):
     metric: str
     test: str
-    bound: float
+    end: float
 
     def holds(self, metrics: Mapping[str, float]) -> bool:
-        return self.metric in metrics and _TESTS[self.test](metrics[self.metric], self.bound)
+        return self.metric in metrics and _TESTS[self.test](metrics[self.metric], self.end)
 
     def __str__(self) -> str:
-        return f"{self.metric}{self.test}{self.bound:.15g}"
+        return f"{self.metric}{self.test}{self.end:.15g}"
 
 
-def parse(texts: Collection[str], metrics: Collection[str]) -> list[Condition]:
+def parse_bounds(texts: Collection[str], metrics: Collection[str]) -> list[Bound]:
     """Each text may hold several, with commas between them."""
-    conditions = []
+    bounds = []
     for text in (part.strip() for each in texts for part in each.split(",")):
         if len(text) > _LONGEST or not (found := _FORM.fullmatch(text)):
             raise Invalid(
                 f"where has {quote(text)}; write a metric, one of <= >= < > and a number, "
                 "as in frame_ms<=16"
             )
-        if len(conditions) == _MOST:
+        if len(bounds) == _MOST:
             raise Invalid(f"where has more than {_MOST} conditions")
-        name, test, bound = found.groups()
+        name, test, end = found.groups()
         if name not in metrics:
             raise Invalid(f"where names an unknown metric {quote(name)}{suggest(name, metrics)}")
-        conditions.append(Condition(name, test, float(bound)))
-    return conditions
+        bounds.append(Bound(name, test, float(end)))
+    return bounds
