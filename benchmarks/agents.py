@@ -1,4 +1,4 @@
-"""Linear policies trained over HTTP, with `noisy` and no other setting, and judged afresh.
+"""Policies trained over HTTP, in the session that `train` makes, and judged afresh.
 
 python -m benchmarks.agents [TASK ...] [--seeds 0 1 2] [--stop-at-goal]
 """
@@ -28,10 +28,12 @@ class Task(NamedTuple):
     budget: int
     goal: float | None = None
     normalize: bool | None = None
+    hidden: int | None = None
 
 
 TASKS = {
     "cartpole": Task("CartPole-v1", 500, 475),
+    "pendulum": Task("Pendulum-v1", 3000, -300, hidden=8),
     "swimmer": Task("Swimmer-v5", 2000, 330),
     "hopper": Task("Hopper-v5", 3000),
     "hopper-raw": Task("Hopper-v5", 3000, normalize=False),
@@ -53,9 +55,14 @@ def train(client: Client, task: Task, seed: int, stop_at_goal: bool) -> Run:
             return statistics.mean(play(made, policy, next(fresh)) for _ in range(episodes))
 
     with contextlib.closing(Episodes(task.environment, None, 0.0)) as objective:
-        space = {"policy": Policy(**objective.fitting, normalize=task.normalize)}
+        policy = Policy(**objective.fitting, hidden=task.hidden, normalize=task.normalize)
         session = client.session(
-            space=space, direction="maximize", noisy=True, max_trials=task.budget, seed=seed
+            space={"policy": policy},
+            direction="maximize",
+            noisy=True,
+            shared_seeds=True,
+            max_trials=task.budget,
+            seed=seed,
         )
         stride = task.budget // LOOKS
         for episodes in range(stride, task.budget + 1, stride):

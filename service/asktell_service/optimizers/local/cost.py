@@ -12,10 +12,10 @@ from asktell_service.optimizers.scores import Floats, Integers
 # of the way to the middle, by some standard errors, and with a weight.
 _DEPTHS = np.array([[0.03, 0.3, 1.0], [0.4, 0.7, 0.3], [1.0, 1.0, 0.1]])
 _ONE_END_ERRORS = 2.5  # at the last depth, where there is no other end to push back
-_CONSTRAINT_ERRORS = _LOSS_ERRORS = 1.0
+_CONSTRAINT_ERRORS = 1.0
 _CONSTRAINT_WEIGHT = 100.0
-_NEWTON_STEPS = 12
-_SETTLED = 1e-5  # a Newton step's gain, as a share of the loss's change within the radius
+_NEWTON_STEPS = 20
+_SETTLED = 1e-8  # a Newton step's gain, as a share of the loss's change within the radius
 _MULTIPLIER_STEPS = 6
 
 
@@ -89,7 +89,7 @@ class Cost:
 
     def _total(self, mean: Floats, error: Floats) -> Floats:
         total = np.square(self._excess(mean, error)) @ self._limits.weight
-        return total + mean[..., 0] + _LOSS_ERRORS * error[..., 0] if self._has_loss else total
+        return total + mean[..., 0] + error[..., 0] if self._has_loss else total
 
     def _derivatives(self, found: Estimate) -> tuple[Floats, Floats]:
         output, sign, _, errors, weight = self._limits
@@ -99,7 +99,7 @@ class Cost:
         by_mean = np.bincount(output, pulls * sign, count)
         by_error = np.bincount(output, pulls * errors, count)
         by_mean[0] += self._has_loss
-        by_error[0] += _LOSS_ERRORS * self._has_loss
+        by_error[0] += self._has_loss
         hessian = (rows.T * (2 * weight * (excess > 0))) @ rows
         hessian += self._model.curvature(by_mean, by_error / (2 * found.error))
         return by_mean @ found.slopes + by_error @ found.error_slopes, hessian
