@@ -109,6 +109,19 @@ def roster(seed, classes=4, each=2, steepness=3.0, whole=0):
     return matches(rng, space, x_of, rates, lambda x: 30 * np.exp(np.mean(x[::each] - x[1::each])))
 
 
+def lucky(seed):
+    """A steep roster in which luck holds every win rate between 0.15 and 0.75."""
+    rng = np.random.default_rng([seed, 9])
+    space, x_of = stats(rng, 8, off=0.5)
+    first, second = np.transpose(list(itertools.combinations(range(4), 2)))
+
+    def rates(x):
+        power = x.reshape(4, 2).sum(axis=1)
+        return 0.15 + 0.6 * logistic(12 * (power[first] - power[second]) + math.log(0.35 / 0.25))
+
+    return matches(rng, space, x_of, rates, lambda x: 30 * np.exp(np.mean(x[::2] - x[1::2])))
+
+
 def armies(seed, units=4, each=2):
     """Lanchester's square law, where armour is taken off each blow and cheap units swarm."""
     rng = np.random.default_rng([seed, 2])

@@ -3,11 +3,13 @@
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from asktell_service.models.inputs import Floats
 
 _PILE_DEPTH = 0.1  # of the way from the extreme result to the aim
 _FEWEST_IN_A_PILE = 3
+_OUTER, _SHORT_SIDE = 0.7, 0.3  # shares of the farthest result's distance from the aim
 _FARTHEST = 30.0  # logits
 
 
@@ -17,10 +19,15 @@ class Links(NamedTuple):
     floor: Floats
     span: Floats  # 0 where the latent is the mean
     aim: Floats  # the share of the span at which accuracy matters
+    # The noise of a count of wins vanishes at its ends. Past a soft end, results scatter as ever.
+    is_soft: NDArray[np.bool_]
 
     @classmethod
     def identity(cls, count: int) -> "Links":
-        return cls(np.zeros(count), np.zeros(count), np.full(count, 0.5))
+        return cls(np.zeros(count), np.zeros(count), np.full(count, 0.5), np.zeros(count, bool))
+
+    def pick(self, outputs: NDArray[np.intp] | slice) -> "Links":
+        return Links._make(column[outputs] for column in self)
 
     def latent(self, means: Floats) -> Floats:
         """Of (..., m) means. Past a floor or a ceiling it is infinite."""
@@ -61,6 +68,28 @@ def choose_links(outputs: Floats, aims: Floats) -> Links:
             links.floor[j], links.span[j] = aim - below, below + above
             links.aim[j] = below / (below + above)
     return links
+
+
+def soft_links(outputs: Floats, aims: Floats) -> Links:
+    """Logits that level off among each output's outermost results, where it has any.
+
+    Luck keeps many a win rate from 0 and 1, and noise then hides the pile. Only a fit can tell
+    whether such a link is better than that of `choose_links`.
+    """
+    links = Links.identity(aims.size)
+    for j, aim in enumerate(aims):
+        gaps = outputs[:, j][np.isfinite(outputs[:, j])] - aim
+        ends = np.array([_outer(-gaps), _outer(gaps)])
+        if ends.any() and np.unique(gaps).size > _FEWEST_IN_A_PILE:
+            below, above = np.where(ends < _SHORT_SIDE * ends.max(), ends.max(), ends)
+            links.floor[j], links.span[j] = aim - below, below + above
+            links.aim[j], links.is_soft[j] = below / (below + above), True
+    return links
+
+
+def _outer(gaps: Floats) -> float:
+    outer = gaps[gaps > _OUTER * gaps.max(initial=0)]
+    return float(np.median(outer)) if outer.size else 0.0
 
 
 def _pile(gaps: Floats) -> float:

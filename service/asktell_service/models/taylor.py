@@ -56,6 +56,13 @@ class Taylor:
         self.radius = float(reach)
         self._fit((offsets / reach).clip(-_FAR, _FAR), outputs.T, distances <= reach)
 
+    def keep(self, outputs: NDArray[np.intp]) -> None:
+        """Drop all but these outputs."""
+        self.links, self.noise = self.links.pick(outputs), self.noise[outputs]
+        self._weights, self._covariance = self._weights[outputs], self._covariance[outputs]
+        self._relevance, self._remainder = self._relevance[outputs], self._remainder[outputs]
+        self.misfit = self.misfit[outputs]
+
     def predict(self, offsets: Floats) -> tuple[Floats, Floats]:
         """The latents at (k, d) offsets and their standard errors, each (k, m)."""
         u = (offsets / self.radius).clip(-_FAR, _FAR)
@@ -127,6 +134,10 @@ class Taylor:
         self._covariance = covariance * unit[:, None, None] ** 2
         self._relevance, self._remainder = relevance, scatter[1] * unit**2
         self.noise = np.sqrt(scatter[0]) * unit  # (m,) of one result's latent, at the link's aim
+        left_out = targets - pulls / np.maximum(free, 1e-9 * precisions + 1e-300)
+        guesses = self.links.mean(observed.origin + unit * left_out.T).T
+        # (m,) how far the near results lie from what the others predict, in the output's units
+        self.misfit = np.nan_to_num(np.abs(guesses - outputs)) @ (1 / (1 + squares.sum(axis=0)))
 
 
 class _Observed:
@@ -135,6 +146,7 @@ class _Observed:
     def __init__(self, outputs: Floats, links: Links, near: NDArray[np.bool_]) -> None:
         self.known = np.isfinite(outputs)
         self._linked = (links.span > 0)[:, None]
+        self._noise_power = 1 + links.is_soft[:, None]
         self._aim_slope = (links.aim * (1 - links.aim))[:, None]
         spans = np.where(self._linked, links.span[:, None], 1)
         self._values = np.where(self.known, (outputs - links.floor[:, None]) / spans, 0.5)
@@ -159,7 +171,7 @@ class _Observed:
         shares, unit = logistic(self._at), self.unit[:, None]
         slopes = shares * (1 - shares)
         latents = np.where(self._linked, self._at + (self._values - shares) / slopes, self._values)
-        shape = np.where(self._linked, self._aim_slope / slopes, 1.0)
+        shape = np.where(self._linked, self._aim_slope / slopes, 1.0) ** self._noise_power
         doubt = self._linked * (self._edge / slopes) ** 4 / unit**2
         return (latents - self.origin[:, None]) / unit, shape, doubt
 

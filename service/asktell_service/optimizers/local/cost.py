@@ -1,4 +1,4 @@
-"""What is wanted of a local model's outputs, as a cost over its features, and that's minimum."""
+"""What is wanted of a local model's outputs, as a cost over its features, and its minimum."""
 
 from typing import NamedTuple
 
@@ -33,8 +33,8 @@ def goal_limits(
     model: Taylor, ranges: Ranges, room: Floats | float, depths: Floats = _DEPTHS
 ) -> Limits:
     """For the model's first outputs. `room` is how far inside each end a metric is best."""
-    count, links = ranges.low.size, model.links
-    links = links._make(column[:count] for column in links)
+    count = ranges.low.size
+    links = model.links.pick(slice(count))
     signs = np.array([-1.0, 1.0])[:, None, None]
     shares, errors, weights = depths.T[:, :, None]
     ends = np.array([ranges.low, ranges.high])[:, None]

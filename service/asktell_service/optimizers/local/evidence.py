@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from asktell_service.models.inputs import Inputs
-from asktell_service.models.links import Links, choose_links
+from asktell_service.models.links import Links, choose_links, soft_links
 from asktell_service.models.taylor import Taylor, term_count
 from asktell_service.optimizers.history import History
 from asktell_service.optimizers.protocol import Domain
@@ -21,6 +21,7 @@ _MOST_WORK = 3e8  # outputs × terms³
 _MOST_CONSTRAINTS = 32  # that get a model each; the others share one of their largest
 _MOST_RESULTS = 2000
 _MOST_NUMBERS = 3_000_000  # outputs × results × terms, in one fit
+_CLEARLY_LESS = 0.9  # the share of a plainer link's misfit under which a soft link is taken
 _OUTLYING = 1e3  # times as far from an output's aim as the next nearer result
 _LARGEST = 1e100
 
@@ -60,16 +61,28 @@ class Features:
     ) -> Taylor:
         """A model about `centre`, of as many of the nearest results as its cost allows.
 
-        An output is modelled most closely near its aim, which may be NaN.
+        An output is modelled most closely near its aim, which may be NaN. `exact` results close
+        in on one point, where they would look piled up, so they get no links.
         """
         offsets, outputs = self.of(inputs) - self.of(centre), _tamed(outputs, aims)
-        links = Links.identity(aims.size) if exact else choose_links(outputs, aims)
         terms = term_count(self.size, self.ordered.size)
-        most = max(_MOST_NUMBERS // (aims.size * terms), 2 * self.size)
+        most = max(_MOST_NUMBERS // (2 * aims.size * terms), 2 * self.size)
         if exact:  # the farther ones then count for nothing
             most = min(most, 3 * terms)
         nearest = np.argsort(np.square(offsets).sum(axis=1), kind="stable")[:most]
-        return Taylor(offsets[nearest], outputs[nearest], self.ordered.size, links)
+        if exact:
+            links = Links.identity(aims.size)
+            return Taylor(offsets[nearest], outputs[nearest], self.ordered.size, links)
+
+        soft = soft_links(outputs, aims)
+        twice, kept = np.flatnonzero(soft.is_soft), np.arange(aims.size)
+        links = Links._make(map(np.append, choose_links(outputs, aims), soft.pick(twice)))
+        outputs = np.c_[outputs, outputs[:, twice]]
+        model = Taylor(offsets[nearest], outputs[nearest], self.ordered.size, links)
+        levels_off = model.misfit[aims.size :] < _CLEARLY_LESS * model.misfit[twice]
+        kept[twice[levels_off]] = aims.size + np.flatnonzero(levels_off)
+        model.keep(kept)
+        return model
 
 
 def constraint_outputs(constraints: Floats, complete: Mask) -> Floats:

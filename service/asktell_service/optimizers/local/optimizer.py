@@ -32,12 +32,20 @@ from asktell_service.optimizers.protocol import (
     Results,
 )
 from asktell_service.optimizers.ranges import Ranges, learn_scales
-from asktell_service.optimizers.scores import Floats, Integers, Scores, best_first, tiers
+from asktell_service.optimizers.scores import (
+    Floats,
+    Integers,
+    Scores,
+    best_first,
+    feasible_losses,
+    tiers,
+)
 from asktell_service.optimizers.state import State, part
 
 _MARK_COLUMN, _MARK = 3, -1  # in the tag of a trial of the local search
 _STREAM = 77  # keeps its random numbers apart from the other optimizer's
 _GAIN = 0.9  # a value this share of the last is progress
+_BREAKTHROUGH = 0.5  # and this share of the least so far ends the other optimizer's turn
 _NARROWEST = 1e-9
 _MOST_TAUGHT = 100
 _UNIT = 0.2  # inputs in a first spread
@@ -188,7 +196,10 @@ class LocalSearch:
         state.put(turn)
         patience = 3 * self._size + 15 + 2 * out
         if not turn.is_local:
-            if turn.told - turn.began >= (patience << min(turn.number, 20)) * 2 // 3:
+            if (found := self._breakthrough(state, turn)) is not None:
+                self._begin_turn(state, turn, True)
+                self._move(state, found, FIRST_SPREAD)
+            elif turn.told - turn.began >= (patience << min(turn.number, 20)) * 2 // 3:
                 self._resume(state, turn)
         elif turn.told - state.get(_Plan).fitted >= self._period(state):
             self._advance(state, turn, patience, out)
@@ -234,6 +245,16 @@ class LocalSearch:
         kept = np.flatnonzero(own.own)[-_MOST_TAUGHT:]
         kept = kept[best_first(own.losses[kept], own.violations[kept])[::-1]]
         self._other.learn(state, self._inputs.points(own.inputs[kept]), own.scores().rows(kept))
+
+    def _breakthrough(self, state: State, turn: _Turn) -> Floats | None:
+        """The inputs of a result of this turn that misses the goals far less than any before it."""
+        if not self._problem.goals:
+            return None
+        rows = self._rows(state)
+        losses, recent = feasible_losses(rows.losses, rows.violations), turn.rows()
+        if losses[recent].min() < _BREAKTHROUGH * losses[: recent.start].min(initial=np.inf):
+            return rows.inputs[recent][losses[recent].argmin()]
+        return None
 
     def _resume(self, state: State, turn: _Turn) -> None:
         """Give the local search a turn, from the best of the other optimizer's."""

@@ -18,6 +18,7 @@ _MOST_LOGITS = 1.0  # but not out of a link's straight part
 _SATURATED = 0.02  # of a link's slope at its aim
 _STEP_SHARE = 0.35  # of the last step's length, which the next samples cover
 _FAILURE_RATE = 0.35  # from which failures steer the centre away
+_CLEAR_SLOPE = 2.5  # standard errors
 _CANDIDATES = 128
 _RESULTS_FOR_SLOPES, _NARROWING = 8, 0.35
 
@@ -66,7 +67,10 @@ class Planner:
         missed = (above < ranges.low) | (below > ranges.high)
         is_flat = (model.links.slope(latents) < _SATURATED * model.links.slope_at_aim())[:goals]
         is_flat |= np.ptp(rows.metrics[~failed], axis=0) == 0
-        flat = 0.0 if not (missed & is_flat).any() else 1.0 if is_flat.all() else 0.5
+        flat = 1.0 if missed.any() and is_flat.all() else 0.5 * (missed & is_flat).any()
+        if len(failed) >= _RESULTS_FOR_SLOPES * self.features.size:  # noise may hide a plateau
+            slopes = np.abs(model.expand(np.zeros(self.features.size)).slopes) / model.slope_errors
+            flat = max(flat, 0.5 * (missed & (slopes[:goals].max(axis=1) < _CLEAR_SLOPE)).any())
         # Once the slopes are known, results near the centre say most about the means there.
         narrowing = min(1.0, _RESULTS_FOR_SLOPES * self.features.size / len(failed)) ** _NARROWING
         telling = self._telling_spread(model, ranges, missed)
