@@ -45,7 +45,7 @@ def row(family: Callable[[int], Conditional], seeds: int) -> list[str]:
     return [family.__name__, "yes" if family in HELD_OUT else "no", *(f"{m:.4g}" for m in means)]
 
 
-def main(seeds: str = "10", *names: str) -> None:
+def main(seeds: str = "8", *names: str) -> None:
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     families = [each for each in (*TUNED_ON, *HELD_OUT) if not names or each.__name__ in names]
     print_table(

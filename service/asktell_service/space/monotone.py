@@ -11,6 +11,9 @@ from asktell_service.space.tie import Mask, Tie
 
 Direction = Literal["increasing", "decreasing"]
 
+# Past this many elements, neighbours lie so close that the usual spread would only shuffle them.
+_ROOMY, _LEAST_ROOM = 10, 0.1
+
 
 class Monotone(Tie):
     """The order of one parameter's numbers. Read `_rising`, a decreasing one increases too."""
@@ -45,16 +48,19 @@ class Monotone(Tie):
         low, high = self.bounds(low, high)
         axes = continuous_axes(low, high, start, scale)
         self._low, self._high = axes["smallest"], axes["largest"]
-        self._spreads = np.where(low < high, axes["scale"], 1.0)
-        if start is not None:
-            return axes
-        shares = (np.arange(1, low.size + 1) / (low.size + 1))[self._rising]
-        with np.errstate(invalid="ignore"):
-            slope = low + shares * (high - low)
-            around = axes["origin"] + (shares - 0.5) * self._spreads
-        slope = np.where(np.isfinite(slope), slope, np.where(low < high, around, low))
-        spreads = self._spreads if scale is None else scale
-        return continuous_axes(low, high, self.projected(slope[None])[0], spreads)
+        room, spreads = min(1.0, _ROOMY / low.size), np.where(low < high, axes["scale"], 1.0)
+        self._spreads = spreads * max(room, _LEAST_ROOM) if scale is None else spreads
+        self._margins = MARGIN * room * self._spreads
+        if start is None:
+            shares = (np.arange(1, low.size + 1) / (low.size + 1))[self._rising]
+            with np.errstate(invalid="ignore"):
+                slope, around = (
+                    low + shares * (high - low),
+                    axes["origin"] + (shares - 0.5) * spreads,
+                )
+            slope = np.where(np.isfinite(slope), slope, np.where(low < high, around, low))
+            start = self.projected(slope[None])[0]
+        return continuous_axes(low, high, start, self._spreads)
 
     def allowed(self, rows: Floats, fold: bool) -> Floats:
         pooled = self.projected(rows)
@@ -63,9 +69,8 @@ class Monotone(Tie):
         # Sorting is the mirror image in every face at once.
         moves = np.sort(rows)[self._rising] - pooled
         with np.errstate(over="ignore"):
-            lengths = np.abs(moves) / self._spreads
-        shares = np.minimum(lengths / (4 * MARGIN), 0.5)
-        shares = np.where(lengths < 2 * MARGIN, shares, 1 - MARGIN / np.maximum(lengths, MARGIN))
+            lengths = np.abs(moves) / self._margins
+        shares = np.where(lengths < 2, lengths / 4, 1 - 1 / np.maximum(lengths, 1))
         return self.projected(pooled + shares * moves)
 
     def projected(self, rows: Floats) -> Floats:
