@@ -33,6 +33,14 @@ def test_points_follow_the_results_and_leave_failures_out(each_server):
     assert (progress["points"][-1]["low"], progress["points"][-1]["high"]) == (3, 6.5)
 
 
+def test_reruns_of_a_poor_start_do_not_look_like_a_setback(server):
+    space = {"x": {"type": "float", "low": 0, "high": 1, "start": 0.5}}
+    session = History(server, space, noisy=True, max_trials=60)
+    session.play(lambda params: 100.0 * (params["x"] == 0.5), 60, 1)
+    assert session.get("/best")["baseline"]["samples"] > 1
+    assert set(column(session.get("/progress"), "smoothed")[10:]) <= {0, None}
+
+
 def test_points_are_in_the_order_told_not_asked(server):
     session = History(server)
     session.ask(2)

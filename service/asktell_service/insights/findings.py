@@ -123,7 +123,7 @@ def _units_per_input(survey: Survey) -> Floats:
     """The derivative of each value by its input, as if there were no bounds or steps."""
     inputs, box = survey.features.inputs, survey.space.box
     logs = np.array([each.log for each in survey.series])
-    inside = np.where(np.isfinite(inputs.high - inputs.low), inputs.low / 2 + inputs.high / 2, 0)
+    inside = np.where(np.isfinite(inputs.high - inputs.low), [inputs.low, inputs.high], 0).mean(0)
     inside = inside.clip(inputs.low + 0.2, inputs.high - 0.2)
     points = box.snap(box.unease(np.array([inside, survey.centre]) * inputs.units))
     there, here = box.values(points)[:, box.columns]

@@ -16,7 +16,7 @@ _MOST_SMOOTHED = 50
 
 
 class ProgressPoint(BaseModel):
-    """The session as it stood after one result. Failed trials have no value and are left out."""
+    """The session as it stood after one result. Failed trials and re-runs are left out."""
 
     result: int = Field(description="How many results were in.")
     trial: int = Field(description="The id of the last of them.")
@@ -71,7 +71,8 @@ def _point(window: list[Result], longer: list[Result]) -> ProgressPoint:
 
 
 def _values(results: list[Result]) -> list[float]:
-    return sorted(result.value for result in results if result.value is not None)
+    """Without re-runs: those of the start would look like a search that is losing its way."""
+    return sorted(r.value for r in results if r.value is not None and r.source != "rerun")
 
 
 def _quantile(ordered: list[float], share: float) -> float | None:

@@ -6,7 +6,12 @@ import numpy as np
 
 from asktell_service.insights.sample import Sample, Series
 from asktell_service.models.taylor import Taylor
-from asktell_service.optimizers.local.evidence import Features, can_model, constraint_outputs
+from asktell_service.optimizers.local.evidence import (
+    LARGEST,
+    Features,
+    can_model,
+    constraint_outputs,
+)
 from asktell_service.optimizers.ranges import Ranges
 from asktell_service.optimizers.scores import Floats
 from asktell_service.space import Space
@@ -64,9 +69,11 @@ def survey(
     first = [sample.metrics[name] for name in goals] or [sample.losses]
     told = np.transpose([*first, *(sample.metrics[name] for name in others)])
     constraints = constraint_outputs(sample.constraints, np.ones(count, bool))
-    aims = np.append(np.nanmean(told.clip(-1e100, 1e100), axis=0), np.zeros(constraints.shape[1]))
+    aims = np.append(
+        np.nanmean(told.clip(-LARGEST, LARGEST), axis=0), np.zeros(constraints.shape[1])
+    )
     aims[: len(first)] = ranges.aims() if goals else np.nan
-    outputs = np.c_[told, constraints]
+    outputs = np.c_[told, constraints].clip(-LARGEST, LARGEST)
     metrics = {name: i for i, name in enumerate(goals)}
     metrics |= {name: i for i, name in enumerate(others, len(first))}
     by_column = {each.column: each for each in sample.series}

@@ -18,6 +18,7 @@ class Result(NamedTuple):
     violation: float | None
     best_value: float | None
     spread: float | None
+    source: str
 
 
 class Errand(NamedTuple):

@@ -23,7 +23,7 @@ _MOST_RESULTS = 2000
 _MOST_NUMBERS = 3_000_000  # outputs × results × terms, in one fit
 _CLEARLY_LESS = 0.9  # the share of a plainer link's misfit under which a soft link is taken
 _OUTLYING = 1e3  # times as far from an output's aim as the next nearer result
-_LARGEST = 1e100
+LARGEST = 1e100  # of an output, so that its square is finite
 
 
 @part("local.rows")
@@ -108,7 +108,7 @@ def feature_count(domain: Domain) -> int:
 
 def _tamed(outputs: Floats, aims: Floats) -> Floats:
     """Without the huge numbers that workers send as a penalty."""
-    outputs = outputs.clip(-_LARGEST, _LARGEST)
+    outputs = outputs.clip(-LARGEST, LARGEST)
     gaps = np.abs(outputs - np.where(np.isnan(aims), np.fmin.reduce(outputs), aims))
     for column, output in zip(gaps.T, outputs.T, strict=True):
         sizes = np.unique(column[column > 0])

@@ -6,7 +6,13 @@ import numpy as np
 
 from asktell_service.models.taylor import Taylor
 from asktell_service.optimizers.local.cost import Cost, goal_limits
-from asktell_service.optimizers.local.evidence import Features, Mask, Rows, constraint_outputs
+from asktell_service.optimizers.local.evidence import (
+    LARGEST,
+    Features,
+    Mask,
+    Rows,
+    constraint_outputs,
+)
 from asktell_service.optimizers.protocol import Domain
 from asktell_service.optimizers.ranges import Ranges
 from asktell_service.optimizers.scores import Floats
@@ -43,7 +49,7 @@ class Planner:
         goals, failed = ranges.low.size, np.isinf(rows.losses)
         constraints = constraint_outputs(rows.constraints, ~failed)
         if goals:
-            outputs, aims = rows.metrics, ranges.aims()
+            outputs, aims = rows.metrics.clip(-LARGEST, LARGEST), ranges.aims()
             if failed.any():
                 outputs, aims = np.c_[outputs, failed], np.append(aims, _FAILURE_RATE)
                 ranges = Ranges._make(map(np.append, ranges, (-np.inf, _FAILURE_RATE, 1, 0.3)))
@@ -66,7 +72,7 @@ class Planner:
         means, below, above = near[:, :goals]
         missed = (above < ranges.low) | (below > ranges.high)
         is_flat = (model.links.slope(latents) < _SATURATED * model.links.slope_at_aim())[:goals]
-        is_flat |= np.ptp(rows.metrics[~failed], axis=0) == 0
+        is_flat |= np.ptp(outputs[~failed, :goals], axis=0) == 0
         flat = 1.0 if missed.any() and is_flat.all() else 0.5 * (missed & is_flat).any()
         if len(failed) >= _RESULTS_FOR_SLOPES * self.features.size:  # noise may hide a plateau
             slopes = np.abs(model.expand(np.zeros(self.features.size)).slopes) / model.slope_errors
