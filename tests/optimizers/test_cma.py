@@ -172,19 +172,6 @@ def test_floats_integers_and_choices_are_tuned_together(kind):
     assert len(list(itertools.islice(solved, 3))) == 3  # of nine; most runs do
 
 
-@on_most_seeds
-def test_a_settled_combination_is_left_early_only_if_another_run_follows():
-    problem = Mixed("sphere", seed=0)
-    restarted, finished = (
-        run_until(
-            Driver(problem.space, "cma", {"restarts": on}), problem, lambda p: p.restart_reason
-        )
-        for on in (True, False)
-    )
-    assert len(restarted.history) < 0.75 * len(finished.history)
-    assert restarted.best == pytest.approx(finished.best, abs=1e-5)
-
-
 @pytest.mark.parametrize("options", [{}, PLAIN])
 @on_most_seeds
 def test_floats_at_their_last_digit_end_the_run_though_integers_stay_open(options):

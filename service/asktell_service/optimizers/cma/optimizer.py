@@ -7,7 +7,6 @@ import numpy as np
 from asktell_kernels import random_normal
 from asktell_kernels.search import derive_state
 from asktell_service.optimizers.cma import archive, pool, ranking, restarts
-from asktell_service.optimizers.cma.archive import Archive
 from asktell_service.optimizers.cma.distribution import Distribution
 from asktell_service.optimizers.cma.gaussian import Gaussian, Roots
 from asktell_service.optimizers.cma.noise import Champion, Smoother, Stage
@@ -36,7 +35,6 @@ from asktell_service.optimizers.state import State, part
 _GENERATION_NUMBERS = 2**23  # a growing population stops at this many coordinates in all
 _MOST_DOUBLINGS = 7
 _LATEST = 6  # generations after which a result no longer steers
-_LATEST_CROWDED = 1
 _CLOSER = 0.4
 
 
@@ -112,10 +110,8 @@ class Cma:
         arrivals = Arrivals(points, scores.loss, scores.violations, tags[:, 1])
         if self._surrogate:
             self._remember(state, *arrivals.since(run.began)[:3])
-        # A fixed population that is small for its fleet would be steered mostly by the past.
-        latest = _LATEST if fleet <= 3 * population else _LATEST_CROWDED
         generations = pool.fill(
-            state, arrivals.since(max(run.began, run.generation - latest)), population
+            state, arrivals.since(max(run.began, run.generation - _LATEST)), population
         )
         for generation in generations:
             if not self._close(state, generation.points, self._rank(state, generation)):
@@ -239,10 +235,7 @@ class Cma:
             return reason
         if distribution.discrete and distribution.ordered.size:
             spread = distribution.continuous_spread(state)  # margins hold the others open
-            may_leave = self._surrogate and self._options.restarts
-            if restarts.has_collapsed(spread) or (
-                may_leave and restarts.is_fine_enough(run, spread, state.get(Archive).losses)
-            ):
+            if restarts.has_collapsed(spread):
                 return "converged"
         return restarts.lack_of_progress(run, self._domain.size, distribution.discrete, population)
 

@@ -4,7 +4,6 @@ import math
 from typing import NamedTuple
 
 from asktell_service.optimizers.cma.ranking import Selection
-from asktell_service.optimizers.protocol import Floats
 from asktell_service.optimizers.state import part
 
 _SMALLEST_SPREAD = 1e-12
@@ -14,10 +13,6 @@ _RESOLUTION = 1e-12
 _HOPELESS = 1e-3
 _ADRIFT = 16  # generations
 _WIDE = 0.03
-_FINE_SPREAD, _FINE_SHARE = 3e-5, 1e-5
-_ROUGH_RUNS = 2
-_YOUNG = 25  # generations
-_RECENT = 30  # results
 
 
 @part("cma.run")
@@ -65,18 +60,6 @@ def is_adrift(run: Run, spread: float, size: int, population: int) -> bool:
     """Whether to look closer: a rugged loss shows no trend until the samples share a basin."""
     patience = _ADRIFT + 6 * size // population
     return run.stale >= patience and run.stale % patience == 0 and spread > _WIDE and not run.flat
-
-
-def is_fine_enough(run: Run, spread: float, losses: Floats) -> bool:
-    """Whether other discrete values now promise far more than further digits of the floats.
-
-    The worst recent loss shows what a discrete change does. Later runs go to the last digit.
-    """
-    young = run.generation - run.began < _YOUNG  # it began where another search had settled
-    if young or spread > _FINE_SPREAD or run.restarts >= _ROUGH_RUNS:
-        return False
-    recent = sorted(loss for loss in losses[-_RECENT:].tolist() if loss < math.inf) or [0.0]
-    return recent[len(recent) // 2] - recent[0] < _FINE_SHARE * (recent[-1] - recent[0])
 
 
 def has_collapsed(spread: float) -> bool:

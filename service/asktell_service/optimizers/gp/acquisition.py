@@ -15,7 +15,7 @@ from asktell_service.optimizers.protocol import Domain, Floats
 
 _CANDIDATES, _FEW_CANDIDATES, _CLOUD = 200, 8, 120
 _CLIMB_STEPS = 15
-_SINGLE_CHANGES, _LONGEST_WALK = 3, 100
+_LONGEST_WALK = 100
 _MOST_VALUES = 32  # of one choice, tried at a time
 _CLOUD_SPREADS = np.log([0.005, 0.25])  # as shares of the region's width
 
@@ -32,11 +32,6 @@ class Acquisition:
         point = self._climb(region, merit, candidates[scores.argmax()], ~self._inputs.unordered)
         found = point[None]
         if not self.smooth.all():
-            for _ in range(_SINGLE_CHANGES):
-                found = self._neighbours(point, rng)
-                point = found[(best := model.scores(merit, found).argmax())]
-                if best == 0:
-                    break
             found = self._neighbours(self._climb(region, merit, point, self.smooth), rng)
         scores = np.concatenate([model.scores(merit, found), scores])
         ranked = np.concatenate([found, candidates])[np.argsort(-scores, kind="stable")]
