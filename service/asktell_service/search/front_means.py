@@ -73,7 +73,7 @@ class FrontMeans:
 
     def note_results(self, state: State, values: Floats, scores: Scores) -> None:
         """Those of every source, and the user's own."""
-        if scores.errors is not None:  # a stopped trial has no result to list
+        if scores.doubts is not None:  # a stopped trial has no result to list
             return
         capacity = self._memory.capacity
         for first in range(0, len(values), capacity):

@@ -29,8 +29,10 @@ class _Held(NamedTuple):
 
     def scores(self) -> Scores:
         none = np.empty((len(self.points), 0))
-        extras = (none if each is None else each for each in (self.constraints, self.metrics))
-        return Scores(self.losses.reshape(len(self.points), -1), self.violations, *extras)
+        extras = [none if each is None else each for each in (self.constraints, self.metrics)]
+        return Scores(
+            self.losses.reshape(len(self.points), -1), self.violations, extras[0], extras[1]
+        )
 
 
 def keep(state: State, parent: Space, child: Space, values: Floats, scores: Scores) -> Floats:

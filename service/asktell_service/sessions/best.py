@@ -184,9 +184,8 @@ def _evaluations(
 ) -> list[Trial]:
     """The runs of a recommendation. `stored` holds the best trial and the start."""
     if not session.setup.definition.noisy:
-        return [each for each in stored.values() if np.array_equal(_values(each), chosen.values)][
-            :1
-        ]  # type: ignore[arg-type]
+        wanted = chosen.values.tobytes()
+        return [t for t in stored.values() if t.vectors and t.vectors.user_values == wanted][:1]
     if chosen.loss is None:
         return []
     runs = _runs_of(session, chosen.values)

@@ -65,7 +65,7 @@ def _definition(parent: Snapshot, changes: Fork) -> Definition:
 def _inherit(
     child: Setup, state: State, parent: Setup, parent_state: State, history: list[Trial]
 ) -> None:
-    results = [new for trial in history if (new := child.objective.judged_anew(state, trial))]
+    results = [own for trial in history if (own := child.objective.judged_anew(state, trial))]
     if not results:
         return
     old, new = parent.definition, child.definition

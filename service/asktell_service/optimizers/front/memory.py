@@ -25,7 +25,7 @@ class Table(NamedTuple):
     def of(cls, places: Floats, scores: Scores) -> Self:
         failed, count = np.isinf(scores.losses[:, :1]), len(places)
         losses = np.where(failed, np.inf, scores.losses.clip(-_HUGE, _HUGE))
-        unlisted = 0 if scores.errors is None else -1
+        unlisted = 0 if scores.doubts is None else -1
         trials = np.full(count, unlisted) if scores.trials is None else scores.trials
         return cls(places, losses, scores.constraints.clip(-_HUGE, _HUGE), np.ones(count), trials)
 
@@ -34,7 +34,7 @@ class Table(NamedTuple):
         return self.losses[:, 0] < np.inf
 
     def rows(self, which: Any) -> Self:
-        return self._make(column[which] for column in self)
+        return type(self)(*(column[which] for column in self))
 
     def tiers(self) -> Floats:
         """As `scores.tiers`, with each constraint's excess in units of its usual excess."""
@@ -50,7 +50,7 @@ class Table(NamedTuple):
 
     def merged(self) -> Self:
         """At most three rows a place: its failures, and two means whose gap shows the noise."""
-        table, groups = self._make(column.copy() for column in self), dict[Any, list[int]]()
+        table, groups = self.rows(np.arange(len(self.runs))), dict[Any, list[int]]()
         for i, key in enumerate(zip(self.firsts().tolist(), self.complete.tolist(), strict=True)):
             kept = groups.setdefault(key, [])
             if len(kept) < 1 + key[1]:

@@ -158,7 +158,7 @@ class Models:
                 column[known] = metric.means(self._x[known]).clip(told.min(), told.max())
         return self._table._replace(losses=losses, constraints=constraints)
 
-    def intervals(self, rows: Floats) -> Floats:
+    def intervals(self, rows: Integers) -> Floats:
         """(k, m, 2): at 95%, of the mean losses at these rows of the table."""
         ends = np.array([-1.96, 1.96])
         return np.stack([each.quantiles(self._x[rows], ends) for each in self.objectives], axis=1)

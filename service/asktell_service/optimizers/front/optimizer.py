@@ -187,7 +187,8 @@ class FrontSearch:
         x, table = self._inputs.of(table.places), _without_penalties(table)
         models = self._models(state, table, x, _PATIENCE)
         known = models.estimates() if self._noisy else table
-        planner, steps = Planner(models, known, x, self._inputs, self._variation, rng), []
+        planner = Planner(models, known, x, self._inputs, self._variation, rng)
+        steps: list[Floats] = []
         models.expect(x[~table.complete][-_WIDEST_FLEET:])
         asked = state.get(_Counters).asked
         for number in range(asked, asked + count):
@@ -252,8 +253,8 @@ class FrontSearch:
         """A child wins if no leader is as good in every objective."""
         parents, (tried, won) = state.get(_Parents), state.get(_Ways)
         ways, scores = results.tags[:, _WAY_COLUMN], results.scores
-        matched = (parents.losses[: parents.leaders] <= scores.losses[:, None]).all(axis=2)
-        wins = ~matched.any(axis=1) & (scores.violations == 0)
+        is_lower = scores.losses[:, None] < parents.losses[: parents.leaders]
+        wins = np.all(np.any(is_lower, axis=2), axis=1) & (scores.violations == 0)
         fading, bins = _FADING ** min(len(ways), 200), len(WAYS) + 1
         tried = fading * tried + np.bincount(ways, minlength=bins)[1:]
         state.put(_Ways(tried + 1e-9, fading * won + np.bincount(ways, wins, bins)[1:]))
