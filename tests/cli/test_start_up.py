@@ -11,15 +11,15 @@ UNUSED = {"alembic", "llvmlite", "numba", "optuna", "plotly", "pyarrow", "scipy"
 UNUSED |= {"asktell_service.clustering", "asktell_service.insights", "asktell_service.web"}
 
 
-@pytest.mark.parametrize("command", ["best", "sessions"])
+@pytest.mark.parametrize("command", ["best --json", "sessions"])
 def test_reading_a_local_database_imports_nothing_heavy_that_it_does_not_use(tmp_path, command):
     with asktell.local(tmp_path / "asktell.db") as client:
         session = client.session("boss", {"x": asktell.Float(0, 1, start=0.5)}, algorithm="random")
         session.tell(session.ask(), 1)
     code = "import atexit, sys, asktell._cli as c\n"
     code += "atexit.register(lambda: print(*sys.modules)); c.main()"
-    done = finished([sys.executable, "-c", code, command], tmp_path)
-    assert "boss" in done.stdout
+    done = finished([sys.executable, "-c", code, *command.split()], tmp_path)
+    assert done.returncode == 0, done.stderr
     imported = set(done.stdout.split())
     assert "asktell_service.api.sessions" in imported
     assert imported & UNUSED == set()

@@ -14,7 +14,7 @@ def test_the_curves_show_where_trials_were_stopped_and_the_work_saved(page, serv
     come_back(page)
 
     saved = round(100 * (1 - sum(rounds) / (4 * rounds[0])))
-    expect(panel).to_contain_text(f"Stopping 2 of 4 trials saved {saved}% of their work.")
+    expect(panel).to_contain_text(f"Stopping 2 of 4 trials saved {saved}% of the work.")
     expect(panel.locator(".legendtext")).to_have_text(["Complete", "Best", "Stopped"])
     expect(panel.locator(".scatterlayer .point")).to_have_count(2)
     panel.get_by_label("Metric").select_option("time")

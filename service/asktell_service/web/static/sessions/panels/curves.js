@@ -46,7 +46,7 @@ function aboutSaving(session) {
   const used = budgetUsed(session);
   if (!session.counts.stopped) return "No trial has been stopped so far.";
   const share = Math.round((100 * session.saved) / used);
-  return `Stopping ${count(session.counts.stopped)} of ${plural(used, "trial")} saved ${share}% of their work.`;
+  return `Stopping ${count(session.counts.stopped)} of ${plural(used, "trial")} saved ${share}% of the work.`;
 }
 
 /** Rounds differ far more than trials do, so they are drawn as the mean so far. */
