@@ -123,6 +123,17 @@ def test_with_objectives_only_a_trial_that_is_beaten_in_all_is_stopped(server):
     assert sorted(trial["id"] for trial in session.get("/front")["items"]) == [1, 2, 3]
 
 
+def test_failures_are_counted_among_all_trials_and_not_only_among_results(server):
+    session = racing(server)
+    play(session, 0)
+    for trial in session.ask(3):
+        session.tell(trial, error="crash")
+    assert "failures" in [advice["kind"] for advice in session.get("/insights")["advice"]]
+    for trial in session.ask(16):
+        session.post("/report", body(trial, 9, range(6)))
+    assert "failures" not in [advice["kind"] for advice in session.get("/insights")["advice"]]
+
+
 def test_a_report_renews_the_lease(each_server):
     session = racing(each_server)
     [trial] = session.ask()

@@ -5,13 +5,13 @@ lowest and highest weighted sum, then 1 if the sum must stay clear of them by it
 Distances are counted in `spreads`, one for each number.
 """
 
+import functools
 import math
 from typing import Any
 
-import numba
 import numpy as np
 
-from asktell_kernels._compile import exact_kernel
+from asktell_kernels._compile import defer, exact_kernel
 from asktell_kernels._scalar import scalar
 
 FOUND, IMPOSSIBLE, GAVE_UP = 0, 1, 2
@@ -25,7 +25,7 @@ _PASSES = 4  # each removes the rounding errors of the one before
 _DEPENDENT = 1e-10  # the part of a unit normal that lies outside the span of the active ones
 
 # Compiles a helper that only kernels call, with arithmetic as written.
-_routine: Any = numba.njit(error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True)
+_routine: Any = functools.partial(defer, no_cpython_wrapper=True, no_cfunc_wrapper=True)
 
 
 @exact_kernel

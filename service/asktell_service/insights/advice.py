@@ -59,9 +59,12 @@ def advise(session: Snapshot, sample: Sample, workers: list[Worker]) -> list[Adv
 
 def _failures(session: Snapshot, recent: Sample) -> Iterator[Advice]:
     failed = [result.id for result in recent.results if result.value is None]
-    if len(failed) < max(3, _MANY_FAILURES * len(recent.results)):
+    count = len(recent.results)
+    if failed and session.row.stopped:  # stopped trials lie between the results
+        count = session.row.last_trial + 1 - min(result.id for result in recent.results)
+    if len(failed) < max(3, _MANY_FAILURES * count):
         return
-    text = f"{len(failed)} of the last {len(recent.results)} trials failed."
+    text = f"{len(failed)} of the last {count} trials failed."
     by_kind = defaultdict(list)
     for line in map(cause, insights.errors(session.connection, session.row.id, failed)):
         by_kind[kind(line)].append(line)

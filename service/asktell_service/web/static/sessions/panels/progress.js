@@ -21,7 +21,8 @@ export function progressPanel() {
   let chosen = false;
   let points = [];
   let title = "";
-  const redraw = () => draw(plot, figure(points, title, logScale.checked && !toggle.hidden));
+  let counted = "";
+  const redraw = () => draw(plot, figure(points, title, counted, logScale.checked && !toggle.hidden));
   const element = card({ title: "Progress", tools: toggle }, waiting, plot, restarts);
   return {
     element,
@@ -29,6 +30,7 @@ export function progressPanel() {
       element.hidden = Boolean(session.matches); // a score says little while the opponent changes
       if (element.hidden) return;
       [points, title] = [progress.points, plain(valueName(session))];
+      counted = session.early_stopping ? "Trials that ran to their end" : "Trials finished";
       restarts.hidden = !session.restarts;
       restarts.textContent = aboutRestarts(session);
       const values = points.flatMap((point) => [point.best, point.median]).filter((value) => value !== null);
@@ -47,7 +49,7 @@ function aboutRestarts({ restarts, restart_reason: reason }) {
   return `The search started afresh ${when} ${why}. Values jump when it does; the best so far is kept.`;
 }
 
-const figure = (points, title, log) => (colours) => {
+const figure = (points, title, counted, log) => (colours) => {
   const x = points.map((point) => point.result);
   const mode = points.length < 3 ? "lines+markers" : "lines";
   const line = (name, key, style) => ({ name, x, y: points.map((point) => point[key]), mode, line: style });
@@ -59,6 +61,6 @@ const figure = (points, title, log) => (colours) => {
     line("Best seen", "best", { color: colours.best, width: 2.5, shape: "hv" }),
   ];
   const yaxis = { title: { text: title }, type: log ? "log" : "linear", hoverformat: ".4~g" };
-  const xaxis = { title: { text: "Trials finished" }, hoverformat: ",d", dtick: x.at(-1) < 10 ? 1 : undefined };
+  const xaxis = { title: { text: counted }, hoverformat: ",d", dtick: x.at(-1) < 10 ? 1 : undefined };
   return { data, layout: { xaxis, yaxis, showlegend: true, hovermode: "x unified", uirevision: yaxis.type } };
 };
