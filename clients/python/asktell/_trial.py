@@ -3,14 +3,13 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple, SupportsFloat
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol, SupportsFloat
 
 from asktell._errors import AskTellError
 from asktell._optional import optional_imports
 
 if TYPE_CHECKING:
     from asktell._policy.network import Network
-    from asktell._reports import Reporter
 
 
 class TrialKey(NamedTuple):
@@ -19,6 +18,19 @@ class TrialKey(NamedTuple):
     session_uid: str
     id: int
     ticket: str | None  # None for a bare id that another process asked for
+
+
+class Reporting(Protocol):
+    """What takes a trial's reports: a `_reports.Reporter`."""
+
+    line: Any
+    is_stopped: bool
+
+    def add(self, outcome: Any, step: SupportsFloat | None) -> None: ...
+
+    def send(self) -> None: ...
+
+    def give_up(self, cause: Exception) -> None: ...
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -56,7 +68,7 @@ class Trial(_WithPolicies):
     session_uid: str = field(repr=False)
     ticket: str | None = field(default=None, repr=False)
     """Goes back with the result, so that it is never recorded against other parameters."""
-    _reporter: "Reporter | None" = field(default=None, repr=False)
+    _reporter: Reporting | None = field(default=None, repr=False)
 
     def report(
         self, value: SupportsFloat | Mapping[str, Any] | None, step: SupportsFloat | None = None

@@ -148,8 +148,7 @@ def _exact(setup: Setup, trial: Trial, start: Trial | None) -> Recommendation:
     assert baseline.loss is not None
     assert measured.loss is not None
     gain = baseline.loss.mean - measured.loss.mean
-    if gain <= 0 and baseline.is_sound and setup.start_values:
-        start_values = np.frombuffer(setup.start_values).copy()
+    if gain <= 0 and baseline.is_sound and (start_values := _values(start)) is not None:
         return Recommendation(start_values, baseline, baseline, NO_GAIN, "start_kept")
     # A start that breaks the constraints may have the better value, which is no loss of ours.
     shown = Estimate(gain, gain, gain) if 0 < gain < math.inf else None
