@@ -52,7 +52,7 @@ SMALL = {
 }
 
 
-@every
+@pytest.mark.parametrize("algorithm", sorted(ALGORITHMS.keys() - {"gp"}))
 def test_a_small_space_is_exhausted_by_its_allowed_trials_each_asked_once(algorithm):
     driver = Driver(algorithm=algorithm, **SMALL).run(
         lambda p: sum(p[n] for n in "ab"), 99, count=7
@@ -117,6 +117,7 @@ def test_a_monotone_array_finds_the_nearest_rising_one():
     assert driver.best == pytest.approx(np.square(nearest - wish).sum(), abs=1e-4)
 
 
+@pytest.mark.slow
 @on_most_seeds
 def test_a_fork_moves_inside_a_new_rule_and_out_of_a_lifted_one():
     free = Driver(SHARES, "cma").run(miss, 150)

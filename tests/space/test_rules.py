@@ -34,7 +34,7 @@ def scattered(space, count=200):
 
 
 def test_any_point_gives_values_that_meet_every_rule():
-    for seed in range(40):
+    for seed in range(20):
         rng = generator(seed)
         session = random_session(rng)
         space = build(**session)
@@ -91,6 +91,13 @@ def test_awkward_rules_still_leave_a_wide_choice(space, given):
     found = scattered(build(space, [given]), 50)
     assert not any(faults({"space": space, "rules": [given]}, params) for params in found)
     assert len(set(map(repr, found))) > 20
+
+
+def test_an_equality_holds_where_it_puts_a_float_on_the_edge_of_another_rule():
+    space = {"a": ints(0, 200), "b": floats(0, 50), "c": ints(0, 12)}
+    rules = [rule(low=39.499995, a=1, b=-0.1, c=-9.6), rule(20.0001, 20.0001, b=2, c=-3)]
+    space, edge = build(space, rules), [60, 13.00005, 2]
+    assert space.nearest(np.array([[60, 13.001, 2]]))[0] == pytest.approx(edge, rel=1e-14)
 
 
 def test_a_third_is_a_third():

@@ -167,7 +167,7 @@ def _project(
         return True
     normals, basis, triangle = np.empty((n + 1, n)), np.empty((n + 1, n)), np.empty((n + 1, n + 1))
     active, forces, errors = np.empty(n + 1, np.int64), np.empty(n + 1), np.empty(n + 1)
-    shares = np.empty(n + 1)
+    shares, limits = np.empty(n + 1), limits.copy()
     for attempt in range(_PASSES):
         _copy(row, start)
         k, moved = np.int64(0), 0.0  # a literal 0 would compile `_orthogonalize` twice
@@ -202,6 +202,10 @@ def _project(
                 if stride == math.inf:
                     if gap > 4 * doubt:
                         return False
+                    # These constraints leave a single value, and no room to stay clear of them.
+                    for a in range(k + 1):
+                        if active[a] < m and (a == k or abs(shares[a]) > _DEPENDENT):
+                            limits[active[a], 2] = 0
                     break
                 if full < math.inf:
                     for j in range(n):
