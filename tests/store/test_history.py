@@ -5,10 +5,11 @@ import contextlib
 import pytest
 
 from asktell_service.records import SessionRow, Trial, Vectors
-from asktell_service.store import sessions, trials
+from asktell_service.store import curves, sessions, trials
 from asktell_service.store.migrate import open_database
 from asktell_service.store.prepared import driver
 
+STOP = '{"step": 3, "saved": 0.5}'
 QUERIES = {
     "by id": lambda c, s, n: trials.by_id(c, s, [n - 1, n - 2]),
     "leases": lambda c, s, n: trials.leases(c, s),
@@ -18,6 +19,9 @@ QUERIES = {
     "best": lambda c, s, n: trials.page(c, s, 10, order="best"),
     "a later page": lambda c, s, n: trials.page(c, s, 10, order="worst", after=trial(n - 50, n)),
     "latest results": lambda c, s, n: trials.results_between(c, s, n - 20, n),
+    "stops": lambda c, s, n: curves.stops_due(c, s),
+    "finished curves": lambda c, s, n: curves.finished(c, s, n - 30, [1]),
+    "latest curves": lambda c, s, n: curves.latest(c, s, n, 10),
     "dropping vectors": lambda c, s, n: trials.drop_vectors(c, s, n - 40, n - 30, [1]) or True,
 }
 
@@ -35,6 +39,7 @@ def filled(tmp_path_factory):
         row = SessionRow(0, str(total), "uid", 0, 0.0, 0.0, None, None, 1.0)
         sessions.add(connection, row, "{}", "{}")
         trials.put(connection, row.id, [trial(number, total) for number in range(1, total + 1)])
+        curves.put(connection, row.id, [curves.Stored(i + 1, b"", STOP) for i in range(total)])
         return row.id
 
     with contextlib.closing(
