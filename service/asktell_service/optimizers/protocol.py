@@ -1,6 +1,7 @@
 """What every optimizer offers, and the little that it is told. It minimizes over coordinates."""
 
 from collections.abc import Callable
+import math
 from typing import Any, Literal, NamedTuple, Protocol, runtime_checkable
 
 from asktell_service.models.covariance import Mask
@@ -80,6 +81,7 @@ class Problem(NamedTuple):
     matches: Literal["self", "fixed"] | None = None  # the loss is then a game's score, negated
     objectives: int = 1
     has_policy: bool = False  # whose coordinates change their meaning with its inputs' statistics
+    widest: float = math.inf  # the largest spread that is of use, in first spreads
     early_stopping: Literal["rounds", "curve"] | None = None
 
 

@@ -1,5 +1,6 @@
 """What never changes in a session: its definition, and all that is built on it."""
 
+import math
 import secrets
 from dataclasses import dataclass
 from functools import cached_property
@@ -109,10 +110,12 @@ def _objective(definition: Definition) -> Objective:
 def _problem(definition: Definition) -> Problem:
     assert definition.seed is not None
     seed, goals = definition.seed, _objective(definition).ranges
+    policies = [spec for spec in definition.space.values() if spec.type == "policy"]
     problem = Problem(seed, definition.noisy, definition.shared_seeds, definition.workers, goals)
     return problem._replace(
         objectives=_objective(definition).count,
         matches=definition.matches,
         early_stopping=definition.early_stopping,
-        has_policy=any(spec.type == "policy" for spec in definition.space.values()),
+        has_policy=bool(policies),
+        widest=max((spec.widest for spec in policies), default=math.inf),
     )

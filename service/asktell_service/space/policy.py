@@ -73,6 +73,11 @@ class PolicySpec(Spec):
     def numbers(self) -> int:
         return sum((inputs + 1) * outputs for inputs, outputs in self.shapes)
 
+    @property
+    def widest(self) -> float:
+        """In first spreads. Past it outputs saturate, so a search widens at random and forgets."""
+        return max(1.0, _HIDDEN_SCALE / self.scale)
+
     def build(self) -> Parameter:
         return Policy(self)
 

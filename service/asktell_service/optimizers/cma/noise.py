@@ -70,7 +70,7 @@ class _Fit(NamedTuple):
 
 class Smoother:
     def __init__(self, distribution: Distribution, problem: Problem) -> None:
-        self._distribution = distribution
+        self._distribution, self._widest = distribution, problem.widest
         # With shared seeds a stall is mostly an unlucky seed, and more generations see more seeds.
         self._quiet_growth = 1.0 if problem.shared_seeds else _QUIET_GROWTH
         self._quiet_patience = _SEEDED_PATIENCE if problem.shared_seeds else _QUIET_PATIENCE
@@ -112,6 +112,8 @@ class Smoother:
         else:
             state.put(Stage(stage.growth * _GROWTH, is_loud=True))
             self._distribution.widen(state, _WIDENING)
+        if selection.mass and (spread := state.get(Gaussian).spread) > self._widest:
+            self._distribution.widen(state, self._widest / spread)
         if state.get(Stage).is_loud and selection.mass:
             widest = max(1.0, _TRAVELLED * float(np.abs(state.get(Gaussian).mean).max(initial=0)))
             if (spread := state.get(Gaussian).spread) > widest:
