@@ -1,4 +1,4 @@
-"""Policies trained over HTTP, in the session that `train` makes, and judged afresh.
+"""Policies trained in the session that `train` makes, and judged afresh.
 
 python -m benchmarks.agents [TASK ...] [--seeds 0 1 2] [--stop-at-goal]
 """
@@ -13,10 +13,9 @@ from typing import NamedTuple
 
 import gymnasium
 
-from asktell import Client, Policy, Session, play
+from asktell import Client, Policy, Session, local, play
 from asktell._gym.episodes import Episodes
 from benchmarks.harness import print_table
-from testbed.servers import Server
 
 LOOKS = 10  # at the recommendation, spread evenly over the budget
 EPISODES_A_LOOK, FINAL_EPISODES = 10, 30
@@ -97,11 +96,7 @@ def main() -> None:
     if unknown := set(given.tasks) - set(TASKS):
         parser.error(f"there is no task {unknown.pop()}")
     header = ["Task", "Shared statistics", "Goal", "Met after", "Episodes", "Rewards", "Median"]
-    with (
-        tempfile.TemporaryDirectory() as folder,
-        Server(f"sqlite:///{folder}/asktell.db") as server,
-        Client(server.url) as client,
-    ):
+    with tempfile.TemporaryDirectory() as folder, local(f"{folder}/asktell.db") as client:
         rows = (
             row(task, [train(client, task, seed, given.stop_at_goal) for seed in given.seeds])
             for task in map(TASKS.get, given.tasks or TASKS)

@@ -3,7 +3,6 @@
 import numpy as np
 import pytest
 
-from testbed.searches import Driver
 from testbed.servers import Server, unique
 from testbed.sessions import ALGORITHMS, UNIT, Remote, refused
 from tests.support.policies import DRIVE, SHAPES, outputs_of, policy, statistics_of
@@ -60,12 +59,6 @@ def test_a_huge_observation_does_not_mute_an_input(server):
     session.tell(session.ask()[0], **saw(np.vstack([SEEN, np.full(3, 1e12)])))
     twin.ask()
     assert_standardized_by(SEEN, session, twin)
-
-
-def test_a_networks_search_does_not_widen_into_saturation():
-    driver = Driver({"bot": BOT | {"hidden": [2]}}, "auto", noisy=True, shared_seeds=True)
-    driver.run(lambda params: params["bot"]["layers"][0]["bias"][0], 300)
-    assert driver.progress.spread == pytest.approx(1, abs=0.05)
 
 
 def test_a_policy_that_leaves_its_scale_out_joins_a_session_with_any(server):

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from asktell_service.optimizers.averaging import Averaging
-from asktell_service.optimizers.cma import funnel, quadratic
+from asktell_service.optimizers.cma import checkpoints, funnel, quadratic
 from asktell_service.optimizers.cma.archive import Archive
 from asktell_service.optimizers.cma.distribution import Distribution
 from asktell_service.optimizers.cma.gaussian import Gaussian
@@ -71,6 +71,7 @@ class _Fit(NamedTuple):
 class Smoother:
     def __init__(self, distribution: Distribution, problem: Problem) -> None:
         self._distribution, self._widest = distribution, problem.widest
+        self._keeps_checkpoints = problem.has_policy and problem.shared_seeds
         # With shared seeds a stall is mostly an unlucky seed, and more generations see more seeds.
         self._quiet_growth = 1.0 if problem.shared_seeds else _QUIET_GROWTH
         self._quiet_patience = _SEEDED_PATIENCE if problem.shared_seeds else _QUIET_PATIENCE
@@ -84,6 +85,7 @@ class Smoother:
     def begin(self, state: State) -> None:
         state.put(Stage())
         self.averaging.forget(state)
+        checkpoints.forget(state)
 
     def sample(self, state: State, first: int, count: int) -> Floats:
         """As `Distribution.sample`; in a probe, each odd sample repeats the one before it."""
@@ -100,6 +102,9 @@ class Smoother:
         # Twins step the same way, which the step size would take for a long slope.
         mass = max(selection.mass * (1 - len(twins) / len(points)), min(selection.mass, 1))
         self._distribution.update(state, points, selection._replace(mass=mass))
+        if self._keeps_checkpoints:
+            age, centre = state.get(Gaussian).age, self._distribution.centre(state)
+            checkpoints.note(state, self._distribution.domain, age, centre, selection.median)
         if not stage.is_probing and selection.median < (stage.violation, stage.loss):
             state.put(Stage(stage.growth, *selection.median, 0, stage.patience, stage.is_loud))
         elif not stage.is_probing or (
@@ -127,6 +132,8 @@ class Smoother:
     def recommend(self, state: State) -> Floats:
         if state.has(Champion) and state.get(Champion)[1:] < state.get(Stage)[1:3]:
             return state.get(Champion).point
+        if (kept := checkpoints.best(state)) is not None:
+            return kept
         centre = self._distribution.centre(state)
         fitted = self._fitted(state, centre)
         return self.averaging.steadied(state, centre) if fitted is None else fitted
