@@ -65,7 +65,7 @@ def row(family: Callable[[int], Corner], seeds: int) -> list[str]:
     return [f"{np.median(each):,.0f}" for each in (ours, *peers)]
 
 
-def main(seeds: int = 5) -> None:
+def main(seeds: int = 3) -> None:
     families = (constrained.valley, constrained.balls, constrained.walls, constrained.cones)
     print_table(
         ["Problem", "Default", "`fmin_con2`", "COBYQA"],

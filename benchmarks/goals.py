@@ -55,7 +55,7 @@ def met(family: Callable[[int], Game], trials: int, fleet: int, algorithm: str, 
     return f"{count} of {seeds}"
 
 
-def main(seeds: int = 30, cma_seeds: int = 5) -> None:
+def main(seeds: int = 30, cma_seeds: int = 3) -> None:
     print_table(
         ["Game", "Trials", "Workers", "Tuned on", "Default", "`cma`"],
         (

@@ -3,7 +3,7 @@
 import pytest
 
 from testbed.searches import Driver
-from testbed.seeds import on_most_seeds
+from testbed.seeds import generator, on_most_seeds
 from tests.support.policies import DRIVE, policy
 
 
@@ -26,9 +26,12 @@ def test_a_networks_search_does_not_widen_into_saturation():
 
 @on_most_seeds
 def test_a_policy_that_was_unlearned_is_still_recommended():
-    driver = training().run(lambda params: abs(bias(params) - 1), 600)
-    driver.run(lambda params: 5 + abs(bias(params) + 1), 600)
-    assert bias(driver.trials[-1].params) < 0.9
+    driver, rng = training(), generator()
+    while driver.progress.generation < 62:
+        driver.run(lambda params: abs(bias(params) - 1) + rng.normal(0, 0.01), 10)
+    while bias(driver.trials[-1].params) > 0 and len(driver.trials) < 10_000:
+        driver.run(lambda params: 5 + abs(bias(params) + 1), 10)
+    assert bias(driver.trials[-1].params) <= 0
     assert bias(driver.recommend()[0]) == pytest.approx(1, abs=0.05)
 
 
