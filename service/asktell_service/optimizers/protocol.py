@@ -1,7 +1,7 @@
 """What every optimizer offers, and the little that it is told. It minimizes over coordinates."""
 
-from collections.abc import Callable
 import math
+from collections.abc import Callable
 from typing import Any, Literal, NamedTuple, Protocol, runtime_checkable
 
 from asktell_service.models.covariance import Mask
