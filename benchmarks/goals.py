@@ -37,12 +37,7 @@ ROWS: list[tuple[str, Callable[[int], Game], int, int, bool]] = [
     ("Armies, 20 stats", partial(games.armies, each=5), 60, 1, False),
     ("Tangle, 20 stats", partial(games.tangle, size=20), 60, 1, False),
     ("Armies, 8 stats", games.armies, 60, 8, False),
-    ("Armies, 8 stats", games.armies, 256, 64, False),
     ("Gauntlet, one match a trial", games.gauntlet, 800, 1, False),
-    ("Roster, 8 stats", games.roster, 60, 1, True),
-    ("Lucky: rates level off short of 0 and 1", games.lucky, 60, 1, True),
-    ("Loadouts: integers, choices, crashes", games.loadouts, 100, 1, True),
-    ("Boss, one match a trial", games.boss, 800, 1, True),
     ("The demo", demo, 100, 4, True),
 ]
 

@@ -50,6 +50,9 @@ def best(state: State) -> Floats | None:
     return state.get(_Stretch, _BEST).centre if state.has(_Stretch, _BEST) else None
 
 
-def forget(state: State) -> None:
+def begin_run(state: State) -> None:
     state.drop(_Stretch, _OPEN)
+
+
+def forget(state: State) -> None:
     state.drop(_Stretch, _BEST)

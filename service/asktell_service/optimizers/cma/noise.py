@@ -85,7 +85,7 @@ class Smoother:
     def begin(self, state: State) -> None:
         state.put(Stage())
         self.averaging.forget(state)
-        checkpoints.forget(state)
+        checkpoints.begin_run(state)
 
     def sample(self, state: State, first: int, count: int) -> Floats:
         """As `Distribution.sample`; in a probe, each odd sample repeats the one before it."""
@@ -130,10 +130,10 @@ class Smoother:
             state.put(Champion(self._distribution.centre(state), *selection.median))
 
     def recommend(self, state: State) -> Floats:
-        if state.has(Champion) and state.get(Champion)[1:] < state.get(Stage)[1:3]:
-            return state.get(Champion).point
         if (kept := checkpoints.best(state)) is not None:
             return kept
+        if state.has(Champion) and state.get(Champion)[1:] < state.get(Stage)[1:3]:
+            return state.get(Champion).point
         centre = self._distribution.centre(state)
         fitted = self._fitted(state, centre)
         return self.averaging.steadied(state, centre) if fitted is None else fitted

@@ -6,7 +6,7 @@ import numpy as np
 
 from asktell_kernels import random_normal
 from asktell_kernels.search import derive_state
-from asktell_service.optimizers.cma import archive, pool, ranking, restarts
+from asktell_service.optimizers.cma import archive, checkpoints, pool, ranking, restarts
 from asktell_service.optimizers.cma.distribution import Distribution
 from asktell_service.optimizers.cma.gaussian import Gaussian, Roots
 from asktell_service.optimizers.cma.noise import Champion, Smoother, Stage
@@ -133,6 +133,7 @@ class Cma:
     def adopt(self, state: State, belief: Belief) -> None:
         run = state.get(Run)
         state.drop(Champion)
+        checkpoints.forget(state)
         first = run.generation + 1  # disowns the trials that are out
         self._begin_run(state, Run(first, first, run.restarts, run.reason), belief)
         self._open(state, 0)
