@@ -16,6 +16,7 @@ import random
 import statistics
 import subprocess
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import chess
@@ -24,6 +25,7 @@ import asktell
 
 ENGINE = "/usr/games/toga2"
 DEPTH, OPENING_PLIES, MOST_PLIES = 1, 6, 160
+WORKERS = 4
 DECISIVE = 900  # centipawns
 
 # The weights of Toga's evaluation, in percent. Its authors set each to 100.
@@ -74,11 +76,12 @@ class Engine:
 
 
 @contextlib.contextmanager
-def engine() -> Iterator[Engine]:
+def engine(params: Params) -> Iterator[Engine]:
+    """A new process each time: Toga's caches outlive a change of its settings."""
     pipes: Params = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
     with subprocess.Popen(ENGINE, **pipes) as process:
         started = Engine(process)
-        started.set({"Hash": 4, "OwnBook": "false"})
+        started.set({"Hash": 4, "OwnBook": "false", **params})
         yield started
         process.kill()
 
@@ -110,9 +113,10 @@ def material(board: chess.Board, side: chess.Color) -> int:
     return sum(worth * len(board.pieces(piece, side)) for piece, worth in worths)
 
 
-def pair(ours: Engine, theirs: Engine, seed: int) -> dict[str, int]:
+def pair(params: Params, opponent: Params, seed: int) -> dict[str, int]:
     """Two games from one opening, with the colours swapped."""
-    winners = [winner(opening(seed), ours, theirs), winner(opening(seed), theirs, ours)]
+    with engine(params) as ours, engine(opponent) as theirs:
+        winners = [winner(opening(seed), ours, theirs), winner(opening(seed), theirs, ours)]
     return {
         "wins": winners.count(ours),
         "draws": winners.count(None),
@@ -124,23 +128,18 @@ def tune(
     client: asktell.Client, name: str = "toga", pairs: int = 600, **fields: Any
 ) -> asktell.Best:
     session = client.session(name, SPACE, matches="self", max_trials=pairs, **fields)
-    with engine() as ours, engine() as theirs:
-
-        def play(trial: asktell.Trial) -> dict[str, int]:
-            ours.set(trial.params)
-            theirs.set(trial.opponent or {})
-            return pair(ours, theirs, trial.seed)
-
-        session.optimize(play, processes=False)
+    session.optimize(
+        lambda trial: pair(trial.params, trial.opponent or {}, trial.seed),
+        workers=WORKERS,
+        processes=False,
+    )
     return session.best()
 
 
 def check(params: Params, pairs: int = 200) -> list[float]:
     """Elo over the spoiled settings, and the ends of its 95% interval, from other openings."""
-    with engine() as ours, engine() as theirs:
-        ours.set(params)
-        theirs.set(SPOILED)
-        games = [pair(ours, theirs, 2**31 + number) for number in range(pairs)]
+    with ThreadPoolExecutor(WORKERS) as pool:
+        games = list(pool.map(lambda number: pair(params, SPOILED, 2**31 + number), range(pairs)))
     scores = [(each["wins"] + each["draws"] / 2) / 2 for each in games]
     mean, reach = statistics.mean(scores), 1.96 * statistics.stdev(scores) / math.sqrt(pairs)
     ends = (min(max(score, 0.001), 0.999) for score in (mean, mean - reach, mean + reach))

@@ -80,3 +80,8 @@ def test_a_goal_is_judged_by_its_metrics_mean_although_every_run_misses_it():
     assert min(misses) > 0
     assert (loss.mean, loss.low, rate.mean) == (0, 0, pytest.approx(0.65))
     assert loss.high == goals.value(None, {"wins": rate.low})
+
+
+def test_two_samples_among_many_outcomes_prove_no_more_than_two_samples_do():
+    tally, scores = Tally.of(0.6).merged(Tally.of(0.65)), np.tile(np.arange(21) / 20, 3)
+    assert estimate(tally, scores, 0.05) == pytest.approx((0.625, 0.3073, 0.9427), abs=1e-3)

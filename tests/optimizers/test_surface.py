@@ -73,15 +73,17 @@ def test_a_target_that_is_out_of_reach_ends_no_session():
 
 @pytest.mark.parametrize("kind", ["float", "int"])
 def test_the_best_point_that_a_rule_allows_is_found(kind):
-    def strength(p):  # the nearest allowed point to its peak is 75 Elo under the best one
-        return -0.5 * (p["a"] - 30) ** 2 - 0.05 * (p["b"] - 40) ** 2
+    def strength(p):
+        return -np.square([p[name] - peak for name, peak in peaks.items()]) @ weights
 
-    space = {name: {"type": kind, "low": 0, "high": 40, "start": 20} for name in "ab"}
-    rules = [{"sum": {"a": 1, "b": 1}, "high": 40}]
-    best = strength({"a": 27, "b": 13}) - strength({"a": 20, "b": 20})
-    assert (
-        median_gain(Written(space, strength, rules=rules), "self", 20_000, rules=rules) > best - 5
-    )
+    peaks = {"a": 30, "b": 38, "c": 25, "d": 35, "e": 22, "f": 33}
+    weights = np.array([0.4, 0.02, 0.1, 0.03, 0.3, 0.05])
+    space = {name: {"type": kind, "low": 0, "high": 40, "start": 15} for name in peaks}
+    rules = [{"sum": dict.fromkeys(peaks, 1), "high": 120}]
+    best = -((sum(peaks.values()) - 120) ** 2) / (1 / weights).sum()
+    engine = Written(space, strength, rules=rules)
+    gain = median_gain(engine, "self", 20_000, each=200, workers=8, rules=rules)
+    assert gain > best - strength(dict.fromkeys(peaks, 15)) - 6
 
 
 def test_a_choice_is_judged_with_its_own_parameters_tuned():

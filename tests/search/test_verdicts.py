@@ -128,3 +128,14 @@ def test_goals_are_about_the_mean_metrics_of_the_reruns():
 def test_a_search_that_noise_swamps_seldom_moves_a_start_that_is_as_good():
     runs = [searched(lambda x, rng: rng.normal(), seed, limit=200) for seed in range(20)]
     assert sum(run.recommend()[1].verdict == "start_kept" for run in runs) >= 15
+
+
+def test_a_round_that_goes_out_at_once_is_not_won_by_a_rivals_two_lucky_runs():
+    driver = Driver(SPACE, "cma", noisy=True, limit=200)
+    driver.run(lambda params: abs(params["x"] - 0.5), 184, count=8)
+    trials = driver.ask(16)
+    xs = [trial.params["x"] for trial in trials]
+    lucky = [xs.count(x) == 2 for x in xs]
+    driver.tell(trials, [-1.0 if is_lucky else i % 3 / 1.5 for i, is_lucky in enumerate(lucky)])
+    assert sum(lucky) == 2
+    assert driver.recommend()[1].samples > 2

@@ -61,14 +61,14 @@ class Tally(NamedTuple):
             max(self.most, other.most),
         )
 
-    def is_clearly_below(self, other: "Tally") -> bool:
+    def is_clearly_below(self, other: "Tally", alpha: float = 0.05) -> bool:
         """Whether the means differ by more than their pooled noise explains."""
         if min(self.samples, other.samples) < 2:
             return False
         noise = math.hypot(self.spread * self.samples**0.5, other.spread * other.samples**0.5)
         freedom = self.samples + other.samples - 2
         error = noise * math.sqrt((1 / self.samples + 1 / other.samples) / freedom)
-        return other.mean - self.mean > t_quantile(0.05, freedom) * error
+        return other.mean - self.mean > t_quantile(alpha, freedom) * error
 
 
 def estimate(tally: Tally, seen: Floats, alpha: float) -> Estimate:
@@ -86,6 +86,9 @@ def estimate(tally: Tally, seen: Floats, alpha: float) -> Estimate:
     mean, low, high = padded_estimate(tally, (below, above), alpha)
     if len(outcomes) <= _FEW_VALUES:
         low, high = max(low, min([below, *outcomes])), min(high, max([above, *outcomes]))
+    else:  # among many outcomes the pads lie close by, and must not pass for more samples
+        plain = padded_estimate(tally, (), alpha)
+        low, high = min(low, plain.low), max(high, plain.high)
     return Estimate(mean, low, high)
 
 

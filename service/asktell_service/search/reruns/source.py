@@ -30,6 +30,7 @@ _ROUND_COLUMN, _RUNS_COLUMN = 2, 3
 _START, _CENTRE, _LATER = -1, 0, _RIVALS
 _ENOUGH = 0.75  # of a round's results, so that a few stragglers do not hold its outcome back
 _SWAMPING = 0.5  # the `noise_share` from which a search is doubted in full
+_NO_LUCK = 0.001  # a lead that is this unlikely may be measured by the runs that showed it
 _MOST_SCREENING = 6  # runs of one entrant
 
 # The values at the centre of the search, and its `Progress.evidence`.
@@ -248,7 +249,9 @@ class Reruns:
             return
         own = self._runs(state, leader and leader + _LATER)
         if leader and own.complete < 2:  # the round went out at once, before the rival could lead
-            own = own.merged(self._runs(state, leader))
+            own, centre = own.merged(self._runs(state, leader)), self._runs(state, _CENTRE)
+            if centre.is_sound and not own.tallies[0].is_clearly_below(centre.tallies[0], _NO_LUCK):
+                leader, own = _CENTRE, centre
         alpha = current.alpha
         if is_sequential:
             alpha = at_any_time(alpha, max(own.complete, 1), current.planned)
