@@ -110,6 +110,13 @@ def test_noise_is_compared_with_the_budget(server, budget, expected):
     assert ("too_noisy" in session.advice()) == expected
 
 
+@pytest.mark.parametrize("noise", [0, 0.3])
+def test_noise_in_a_metric_is_noticed_in_a_session_not_marked_noisy(server, noise):
+    session = History(server, goals={"a": {"low": 1, "high": 2}}, algorithm="auto")
+    session.play(metrics_of(lambda x, y: {"a": x + y * y / 5}, noise), 40, 4)
+    assert ("noise" in session.advice()) == (noise > 0)
+
+
 def test_nothing_is_said_of_few_results_or_a_huge_space(server):
     assert findings(History(server).play_values([1, 2, 3])) is None
     huge = SQUARE | {"weights": {"type": "array", "shape": [500]}}

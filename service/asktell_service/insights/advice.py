@@ -10,7 +10,9 @@ from pydantic import BaseModel, Field
 from asktell_service.causes import cause, kind
 from asktell_service.errors import counted, quote
 from asktell_service.insights import fits
+from asktell_service.insights.findings import looks_noisy
 from asktell_service.insights.sample import Sample, Series
+from asktell_service.insights.survey import Survey
 from asktell_service.insights.workers import Worker
 from asktell_service.optimizers.protocol import Floats
 from asktell_service.sessions.snapshot import Snapshot
@@ -41,11 +43,13 @@ class Advice(BaseModel):
     text: str = Field(examples=["The best trials press against a limit: damage at its high…"])
 
 
-def advise(session: Snapshot, sample: Sample, workers: list[Worker]) -> list[Advice]:
+def advise(
+    session: Snapshot, sample: Sample, survey: Survey | None, workers: list[Worker]
+) -> list[Advice]:
     general = [
         *_failures(session, sample.latest(_RECENT)),
         *_silent_workers(session, workers),
-        *_noise(session, sample),
+        *_noise(session, sample, survey),
     ]
     # The rest is about the trials of the best value.
     if session.setup.objective.count > 1 or session.setup.definition.matches:
@@ -84,12 +88,14 @@ def _silent_workers(session: Snapshot, workers: list[Worker]) -> Iterator[Advice
         )
 
 
-def _noise(session: Snapshot, sample: Sample) -> Iterator[Advice]:
+def _noise(session: Snapshot, sample: Sample, survey: Survey | None) -> Iterator[Advice]:
     if session.setup.definition.noisy:
         return
     if fits.repeats_differ(sample):
         finding = "The same parameters gave different values, so the best trial may just be lucky."
-    elif session.setup.objective.count == 1 and fits.scatter_is_unexplained(sample):
+    elif session.setup.objective.count == 1 and (
+        fits.scatter_is_unexplained(sample) or (survey and looks_noisy(survey))
+    ):
         finding = (
             "The values look noisy, or very rugged: near the best ones, the parameters no longer "
             "explain them, so the best trial may just be lucky."

@@ -14,6 +14,8 @@ from asktell_service.optimizers.scores import Floats
 _SURE = 4.0  # standard errors; an effect is one of up to thousands that are looked at
 _LEAST_SHARE = 0.1  # of a metric's largest effect
 _LIKELY = 2.0  # standard errors inside a range
+# Shares of the scatter. The search for goals keeps its trials three times as wide as the noise.
+_NOISY_VALUE, _NOISY_METRIC = 0.7, 0.2
 _RUNGS = 64  # values tried on each side of the recommendation
 _FEWEST_TO_RULE_OUT = 30  # results, or four for each feature
 
@@ -88,6 +90,20 @@ def unmoved(survey: Survey) -> list[int]:
     is_unlike = likeness <= _LIKELY * 1.3 * variances / len(x) ** 0.5
     is_moved = _effect_shares(survey, _LIKELY + 1)[0][:count].any(axis=1)
     return np.flatnonzero(is_unexplained & is_unlike & ~is_moved).tolist()
+
+
+def looks_noisy(survey: Survey) -> bool:
+    """Whether, near the recommendation, the model takes much of the scatter for noise."""
+    model, ranges, count = survey.model, survey.ranges, max(survey.ranges.low.size, 1)
+    if len(survey.inputs) < _FEWEST_TO_RULE_OUT:
+        return False
+    outputs, noise = survey.outputs[:, :count], (model.noise * model.links.slope_at_aim())[:count]
+    near = np.linalg.norm(survey.offsets(survey.inputs), axis=1) <= model.radius
+    scatter = outputs[near].std(axis=0)
+    share, least = _NOISY_VALUE, 0.01 * outputs[:_FEWEST_TO_RULE_OUT].std(axis=0)
+    if ranges.low.size:
+        share, least = _NOISY_METRIC, 0.1 * ranges.scale
+    return bool(((noise > np.maximum(share * scatter, least)) & (scatter > 0)).any())
 
 
 def trials_needed(survey: Survey) -> Floats:

@@ -60,7 +60,7 @@ def insights(session: Snapshot) -> Insights:
     surveyed = _survey(session, sample)
     found = surveyed and findings(surveyed)
     return Insights(
-        advice=[*advise(session, sample, fleet), *model_advice(session, surveyed, found)],
+        advice=[*advise(session, sample, surveyed, fleet), *model_advice(session, surveyed, found)],
         findings=found,
         importance=_importance(sample),
         workers=fleet,

@@ -24,13 +24,18 @@ def show_findings(insights: dict[str, Any]) -> None:
 def _show_effects(effects: list[dict[str, Any]]) -> None:
     by_metric = defaultdict(list)
     for effect in effects:
-        slope = "(a choice)" if effect["slope"] is None else f"{effect['slope']:+.2g}"
+        slope = "(a choice)" if effect["slope"] is None else _signed(effect["slope"])
         by_metric[effect["metric"]].append(f"{effect['parameter']} {slope}")
     listing = table("Metric", "Its change for 1 more of")
     for metric, causes in by_metric.items():
         listing.add_row(plain(metric), plain(", ".join(causes)))
     show()
     show(listing)
+
+
+def _signed(slope: float) -> str:
+    """With two digits, and no exponent for an everyday size."""
+    return f"{float(f'{slope:.2g}'):+g}"
 
 
 def _show_leeway(leeway: list[dict[str, Any]]) -> None:
