@@ -10,8 +10,8 @@ from testbed.servers import Server
 from testbed.sessions import PLANE, refused
 
 PUBLIC = {"alive", "ready"}
-WORK = {"create_session", "ask_trials", "tell_results", "renew_leases"}
-WORKERS_READS = {"caller", "read_session", "read_best", "act"}
+WORK = {"create_session", "ask_trials", "tell_results", "renew_leases", "report_progress"}
+WORKERS_READS = {"caller", "read_session", "read_best", "read_front", "act"}
 READING_POSTS = {"act", "predict"}
 
 

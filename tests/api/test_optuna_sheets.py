@@ -87,3 +87,15 @@ def test_a_sheet_with_plain_names_keeps_its_states(server):
     session = Remote(server, space={"x": SPACE["x"]})
     session.post("/trials", b"value,x,state\n1,2,COMPLETE\n-99,3,PRUNED\n", SHEET)
     assert session.counts() == {"complete": 1}
+
+
+def test_a_parameter_that_a_complete_trial_did_not_use_is_filled_in(server):
+    study, session = optuna.create_study(), Remote(server, space=SPACE)
+    for names in (["x"], ["x", "hit points"]):
+        trial = study.ask()
+        trial.suggest_categorical("perk", ["fire"])
+        study.tell(trial, sum(trial.suggest_int(name, 2, 2) for name in names))
+    [warning] = session.post("/trials", sheet(study), SHEET)["warnings"]
+    first, second = (trial["params"]["hit_points"] for trial in session.trials())
+    assert second == 2
+    assert f"hit_points was taken as {first} " in warning

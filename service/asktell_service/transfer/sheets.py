@@ -5,7 +5,7 @@ import io
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
 import orjson
@@ -86,16 +86,21 @@ def read_points(
     columns, warnings = _match_columns(names, setup, metrics)
     shown = [*sheet.header, *names[len(sheet.header) :]]
     points, left_out, choices = [], Counter[str](), spellings(setup)
+    defaults, filled = setup.space.params(setup.space.defaults), dict[str, Any]()
     for line, row in rows:
         reader = _Row(
             sheet, line, {role: (shown[i], row[i]) for role, i in columns.items()}, choices
         )
+        unused = reader.lacking(setup) if from_optuna else []
         if reader.status in _WITHOUT_RESULT:
             left_out[reader.status] += 1
-        elif from_optuna and reader.status == "failed" and not reader.has_every_parameter(setup):
+        elif unused and reader.status == "failed":
             left_out["failed and incomplete"] += 1
         else:
-            points.append((f"line {line}", reader.point(setup)))
+            filled |= {name: defaults[name] for name in unused}
+            points.append((f"line {line}", reader.point(setup, {n: filled[n] for n in unused})))
+    for name, value in filled.items():
+        warnings.append(f"{name} was taken as {plain(value)} in the trials that did not use it")
     for status, count in left_out.items():
         warnings.append(f"{count} {status} {'row was' if count == 1 else 'rows were'} left out")
     return points, warnings + sheet.warnings
@@ -170,25 +175,27 @@ class _Row:
             known = ", ".join(_WITH_RESULT + _WITHOUT_RESULT)
             raise self._fault("status", f"has {quote(self.text('status'))}, none of {known}")
 
-    def has_every_parameter(self, setup: Setup) -> bool:
-        """An empty cell counts where it can stand for the choice of null."""
-        return all(
-            self.text(f"params.{name}") or None in getattr(parameter.spec, "values", ())
+    def lacking(self, setup: Setup) -> list[str]:
+        """The parameters that every trial has, and whose cells are empty but not for a null."""
+        return [
+            name
             for name, parameter in setup.space.parameters.items()
-            if not parameter.spec.when
-        )
+            if (role := f"params.{name}") in self._cells
+            and not (self.text(role) or parameter.spec.when)
+            and None not in getattr(parameter.spec, "values", ())
+        ]
 
     def text(self, role: str) -> str:
         return self._cells[role][1] if role in self._cells else ""
 
-    def point(self, setup: Setup) -> Point:
+    def point(self, setup: Setup, unused: Mapping[str, Any]) -> Point:
         metrics = {
             role.partition(".")[2]: self._number(role)
             for role in self._cells
             if role.startswith("metrics.")
         }
         fields = {
-            "params": self._parameters(setup, "params"),
+            "params": self._parameters(setup, "params", unused) | dict(unused),
             "opponent": self._parameters(setup, "opponent") or None,
             "value": None if setup.objective.metrics else self._number("value"),
             "metrics": {name: number for name, number in metrics.items() if number is not None},
@@ -198,11 +205,12 @@ class _Row:
         with naming(f"line {self._line}"):
             return validate(Point, fields)
 
-    def _parameters(self, setup: Setup, side: str) -> dict[str, Any]:
+    def _parameters(self, setup: Setup, side: str, unused: Container[str] = ()) -> dict[str, Any]:
         return {
             name: self._parameter(role, parameter.spec)
             for name, parameter in setup.space.parameters.items()
             if (role := f"{side}.{name}") in self._cells
+            and name not in unused
             and not self._is_absent(role, parameter.spec)
         }
 

@@ -1,7 +1,7 @@
 // The rules and conditions that every trial meets, and where the recommendation stands in each rule.
 import { h, show } from "../../dom.js";
 import { NOTHING, number } from "../../format.js";
-import { card, table } from "../../widgets.js";
+import { card } from "../../widgets.js";
 import { writeRule } from "../rule-text.js";
 
 export function rulesPanel() {
@@ -17,12 +17,8 @@ export function rulesPanel() {
         Object.keys(when ?? {}).length > 0 && `${name} exists only while ${Object.entries(when).map(condition).join(" and ")}`,
       ]);
       const rows = [...sums, ...others.filter(Boolean).map((text) => ({ text }))];
-      const columns = [
-        { title: "Rule", cell: ({ text }) => h("p.prose", text) },
-        sums.length > 0 && { title: "Recommended sum", cell: ({ sum }) => sum },
-      ];
       element.hidden = rows.length === 0;
-      show(body, table(columns.filter(Boolean), rows));
+      show(body, ...rows.map(({ text, sum }) => h("p", text, sum && sum !== NOTHING && h("span.muted", ` (recommended: ${sum})`))));
     },
   };
 }
