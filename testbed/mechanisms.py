@@ -10,6 +10,7 @@ import numpy as np
 
 from asktell_service.models.gaussian_process import Prior
 from asktell_service.optimizers.protocol import Belief
+from testbed.fleets import run_fleet, run_times
 from testbed.objectives import Mixed, ellipsoid, rosenbrock, rotation
 from testbed.searches import Driver, box, floats
 from testbed.seeds import generator
@@ -106,6 +107,11 @@ def whole_numbers(seed):
     driver = Driver(dict.fromkeys("abcdef", floats(-30, 30, step=1)), "gp", seed=seed)
     driver.run(lambda params: np.abs(([*params.values()] - best) @ axes).sum(), 120, target=0)
     return len(driver.history)
+
+
+def crowded(seed):
+    driver = Driver(box(4), "cma", PLAIN | {"population": 8}, seed=seed)
+    return min(run_fleet(driver, ellipsoid(seed, 4), 64, run_times(seed), 1e-6, 20_000)[1], 20_000)
 
 
 def six_runs(seed):
@@ -279,5 +285,12 @@ MECHANISMS = [
         "Mixed discrete, no surrogate: loss after 1,000",
         mixed_loss("cma", "discrete", 1000, PLAIN),
         seeds=2,
+    ),
+    Mechanism(
+        "cma: a crowded population drops late results",
+        {"cma.optimizer._LATEST_CROWDED": 6},
+        "4-D ellipsoid, population 8, 64 workers: trials to 1e-6",
+        crowded,
+        seeds=0,
     ),
 ]

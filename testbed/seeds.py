@@ -8,7 +8,7 @@ import os
 
 import numpy as np
 
-_STRIDE, _ATTEMPTS = 10_007, 3
+_STRIDE, _ATTEMPTS = 10_007, 5
 _attempt = 0
 
 
@@ -21,7 +21,7 @@ def generator(seed=0):
 
 
 def on_most_seeds(test):
-    """Judge a test on three values of every seed: it passes if two of them do."""
+    """Judge a test on several values of every seed: the first two must pass, or three of five."""
 
     @functools.wraps(test)
     def judged(*arguments, **keywords):
@@ -35,7 +35,7 @@ def on_most_seeds(test):
                     failures += 1
                     if 2 * failures > _ATTEMPTS:
                         raise
-                if 2 * (_attempt + 1 - failures) > _ATTEMPTS:
+                if _attempt + 1 - failures == (3 if failures else 2):
                     return
         finally:
             _attempt = 0

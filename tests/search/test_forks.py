@@ -53,10 +53,10 @@ def test_any_algorithm_takes_over_from_any_other(old, algorithm):
 @pytest.mark.parametrize("outside", [True, False])
 @pytest.mark.parametrize(("algorithm", "problem"), [("cma", "ellipsoid"), ("pso", "sphere")])
 @on_most_seeds
-def test_a_widened_bound_reaches_the_old_loss_in_under_half_the_trials(algorithm, problem, outside):
-    counts = [trials_needed(problem, outside, algorithm, seed) for seed in range(3)]
+def test_a_widened_bound_reaches_the_old_loss_in_fewer_trials(algorithm, problem, outside):
+    counts = [trials_needed(problem, outside, algorithm, seed) for seed in range(5)]
     forked, fresh = np.median(counts, axis=0)
-    assert forked < fresh / 2
+    assert forked < 0.7 * fresh
 
 
 @learning

@@ -35,6 +35,7 @@ from asktell_service.optimizers.state import State, part
 _GENERATION_NUMBERS = 2**23  # a growing population stops at this many coordinates in all
 _MOST_DOUBLINGS = 7
 _LATEST = 6  # generations after which a result no longer steers
+_LATEST_CROWDED = 1
 _CLOSER = 0.4
 
 
@@ -110,8 +111,10 @@ class Cma:
         arrivals = Arrivals(points, scores.loss, scores.violations, tags[:, 1])
         if self._surrogate:
             self._remember(state, *arrivals.since(run.began)[:3])
+        # A fixed population that is small for its fleet would be steered mostly by the past.
+        latest = _LATEST if fleet <= 3 * population else _LATEST_CROWDED
         generations = pool.fill(
-            state, arrivals.since(max(run.began, run.generation - _LATEST)), population
+            state, arrivals.since(max(run.began, run.generation - latest)), population
         )
         for generation in generations:
             if not self._close(state, generation.points, self._rank(state, generation)):
