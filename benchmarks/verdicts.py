@@ -14,7 +14,6 @@ CASES = [
     ("auto", 10, 3, 4_000, 20),
     ("auto", 10, 0, 4_000, 1),
     ("auto", 10, 60, 20_000, 1),
-    ("auto", 10, 60, 20_000, 20),
     *((algorithm, 6, 2, 3_000, 1) for algorithm in ("auto", "cma", "adam", "pso")),
 ]
 

@@ -68,6 +68,7 @@ def test_a_target_in_elo_ends_the_session_early(server):
         ({"metrics": {"wins": None, "losses": 1}}, "wins must be a whole number"),
         ({"wins": 0, "draws": 0, "losses": 0}, "all 0"),
         ({"wins": 1, "metrics": {"wins": 2}}, "differs"),
+        ({"metrics": {"wins": 1, "loses": 3}}, "loses meant"),
         ({"value": 0.5}, "send wins"),
         ({"metrics": {"plies": 80}}, "missing"),
     ],

@@ -84,3 +84,16 @@ def test_best_claims_only_what_reruns_have_shown(asktell, client, slope, trials,
     session = client.session(unique(), SPACE, max_trials=60, **fields)
     session.optimize(loss, trials=trials, progress=False)
     assert words in asktell("best", session.name).out
+
+
+def test_a_goal_whose_interval_crosses_its_end_is_unclear(asktell, client):
+    goals = {"near": {"low": 0.6}, "far": {"low": 99}}
+    session = client.session(
+        unique(), SPACE, algorithm="random", noisy=True, goals=goals, max_trials=40
+    )
+    session.optimize(lambda t: {"near": t.id % 3 / 2, "far": t.id % 2}, progress=False)
+    lines = {
+        line.split()[0]: line for line in asktell("best", session.name).out.splitlines() if line
+    }
+    assert "unclear (95% interval" in lines["near"]
+    assert "missed (95% interval" in lines["far"]

@@ -139,3 +139,13 @@ def test_a_round_that_goes_out_at_once_is_not_won_by_a_rivals_two_lucky_runs():
     driver.tell(trials, [-1.0 if is_lucky else i % 3 / 1.5 for i, is_lucky in enumerate(lucky)])
     assert sum(lucky) == 2
     assert driver.recommend()[1].samples > 2
+
+
+def test_a_start_that_misses_a_goal_by_less_than_its_error_is_kept():
+    at_start = iter([0.9, 0.3, 0.5, 0.37] * 9)
+
+    def rate(x, rng):
+        return Outcome(metrics={"rate": next(at_start) if x == 0.1 else 0.5})
+
+    chosen = searched(rate, goals={"rate": {"low": 0.4, "high": 0.6}}).recommend()[1]
+    assert (chosen.verdict, chosen.loss > 0) == ("start_kept", True)

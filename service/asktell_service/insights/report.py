@@ -62,7 +62,7 @@ def insights(session: Snapshot) -> Insights:
     return Insights(
         advice=[*advise(session, sample, surveyed, fleet), *model_advice(session, surveyed, found)],
         findings=found,
-        importance=_importance(sample),
+        importance=None if session.setup.definition.matches == "self" else _importance(sample),
         workers=fleet,
         sample=_sampled(sample),
     )

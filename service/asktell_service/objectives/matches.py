@@ -1,5 +1,6 @@
 """Wins, draws and losses. A trial's value is its score, and gains and targets are in Elo."""
 
+import difflib
 import math
 from collections.abc import Mapping, Sequence
 from typing import Literal
@@ -35,6 +36,10 @@ class Matches(Objective):
                 raise Invalid(f"{name} differs from metrics.{name}")
         if measured.error or not metrics.keys() & {*COUNTS}:
             return measured
+        others = {name.lower(): name for name in metrics if name not in COUNTS}
+        for name in (each for each in COUNTS if each not in metrics):
+            if near := difflib.get_close_matches(name, others, n=1, cutoff=0.75):
+                raise Invalid(f"{name} is missing; is the metric {others[near[0]]} meant for it?")
         counts = {name: _whole(name, metrics.get(name, 0)) for name in COUNTS}
         if not any(counts.values()):
             raise Invalid("wins, draws and losses are all 0; skip a trial that played no game")

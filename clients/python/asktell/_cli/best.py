@@ -122,9 +122,19 @@ def _show_goals(goals: dict[str, dict[str, Any]]) -> None:
         if goal["value"] is None:
             now = ["-", "not measured"]
         else:
-            now = [cell(goal["value"]), "met" if goal["met"] else "missed"]
+            now = [cell(goal["value"]), _standing(goal)]
         listing.add_row(plain(name), describe_range(goal), *before, *now)
     show(listing)
+
+
+def _standing(goal: dict[str, Any]) -> str:
+    word = "met" if goal["met"] else "missed"
+    if not goal["interval"]:
+        return word
+    low, high = goal["interval"]
+    if any(end is not None and low < end < high for end in (goal["low"], goal["high"])):
+        word = "unclear"
+    return f"{word} (95% interval {cell(low)} to {cell(high)})"
 
 
 def describe_range(goal: dict[str, Any]) -> str:

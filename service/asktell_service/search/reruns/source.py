@@ -287,8 +287,13 @@ class Reruns:
             return (Recommendation(values, candidate) if candidate.is_sound else None), None
         if not (candidate.is_sound or start.is_sound):
             return None, None
-        rough = self._compared(state, own, verdict.ONE_ERROR)[2] or NO_GAIN
-        outcome = verdict.judge(candidate, start, gain, rough, self._evidence(state, own))
+        _, roughly, rough = self._compared(state, own, verdict.ONE_ERROR)
+        outcome = verdict.judge(
+            candidate, start, gain, rough or NO_GAIN, self._evidence(state, own)
+        )
+        may_meet_goals = self._goals and roughly and roughly.loss and roughly.loss.low == 0
+        if outcome == "unclear" and may_meet_goals:
+            outcome = "start_kept"
         if outcome == "start_kept":
             assert self._start is not None
             return Recommendation(self._start, start, start, NO_GAIN, outcome), gain

@@ -31,7 +31,7 @@ export function eachParameterPanel() {
   async function update(view) {
     latest = view;
     const { session, insights: { sample } } = view;
-    element.hidden = sample.series.length === 0 || sample.trials.length === 0;
+    element.hidden = session.matches === "self" || sample.series.length === 0 || sample.trials.length === 0;
     leftOut.hidden = sample.whole;
     if (element.hidden) return;
     const shown = menu.pick(inOrder(sample.series, Object.keys(session.space)));

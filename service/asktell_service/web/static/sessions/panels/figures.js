@@ -12,7 +12,7 @@ export function figuresPanel() {
     update({ session, insights, best: { gain } }) {
       const { counts, imported, target, goals, noisy } = session;
       const what = session.objectives ? valueName(session) : "value";
-      const best = goals && !session.objectives ? "Closest to the goals" : `${noisy ? "Luckiest" : "Best"} ${what}`;
+      const best = goals && !session.objectives ? (noisy ? "Luckiest trial's miss" : "Closest to the goals") : `${noisy ? "Luckiest" : "Best"} ${what}`;
       show(
         element,
         figure("Trials", budget(session), imported > 0 && `and ${count(imported)} imported`),

@@ -10,8 +10,8 @@ export function importancePanel() {
   const element = card({ title: "Which parameters matter", hint: "Share of the change in value, over the ranges tried." }, body);
   return {
     element,
-    update({ insights: { importance, sample } }) {
-      element.hidden = sample.series.length === 0 || sample.trials.length === 0;
+    update({ session, insights: { importance, sample } }) {
+      element.hidden = session.matches === "self" || sample.series.length === 0 || sample.trials.length === 0;
       if (!sample.whole) return show(body, empty("This session tunes too many numbers to rank them."));
       if (!importance) return show(body, empty("The results do not say yet: too few for this many parameters, or too noisy."));
       const shares = Object.entries(importance.shares).slice(0, MOST_RANKED);

@@ -19,7 +19,8 @@ export function parallelPanel() {
     element,
     async update({ session, insights: { sample, importance } }) {
       const trials = ranked(sample, session.direction).filter((trial) => trial.value !== null);
-      element.hidden = sample.series.length === 0 || sample.trials.length === 0;
+      // In self-play a score says as much about the opponent as about the trial.
+      element.hidden = session.matches === "self" || sample.series.length === 0 || sample.trials.length === 0;
       waiting.hidden = trials.length > 0;
       plot.hidden = !waiting.hidden;
       const room = Math.max(2, Math.floor(plot.clientWidth / AXIS_PIXELS) - 1);

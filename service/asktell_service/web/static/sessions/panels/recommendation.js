@@ -55,18 +55,23 @@ function gain({ matches, objectives }, { verdict, gain, gain_interval: ends, bas
 const within = ({ low, high }, value) => value >= (low ?? value) && value <= (high ?? value);
 const reading = ({ low, high }, value) => beside(value, [low, high], 3);
 
+function standing({ low, high, met, interval: ends }) {
+  if (ends && [low, high].some((end) => end !== null && ends[0] < end && end < ends[1])) return "unclear";
+  return met ? "met" : "missed";
+}
+
 function goals({ goals: byName }) {
   const rows = Object.entries(byName).map(([name, goal]) => ({ name, ...goal }));
   const [measured, hasStart] = [rows.every((goal) => goal.met !== null), rows.every((goal) => goal.start !== null)];
-  const now = (goal) => [badge(goal.met ? "met" : "missed"), " ", reading(goal, goal.value), goal.interval && h("p.muted", interval(goal.interval))];
+  const now = (goal) => [badge(standing(goal)), " ", reading(goal, goal.value), goal.interval && h("p.muted", interval(goal.interval))];
   const columns = [
     { title: "Goal", cell: (goal) => [longName(goal.name), h("p.muted", range(goal, exact))] },
     hasStart && { title: "Start", cell: (goal) => h("span.muted", reading(goal, goal.start)), wideOnly: true },
     { title: "Now", cell: measured ? now : () => h("span.muted", "not measured") },
   ];
-  const met = rows.filter((goal) => goal.met).length;
+  const [met, unclear] = ["met", "unclear"].map((word) => rows.filter((goal) => standing(goal) === word).length);
   const before = hasStart && ` Your start met ${rows.filter((goal) => within(goal, goal.start)).length}.`;
-  const verdict = measured ? `It meets ${met} of ${plural(rows.length, "goal")}.` : "Re-runs will show which goals it meets.";
+  const verdict = measured ? `It meets ${met} of ${plural(rows.length, "goal")}${unclear ? `, with ${unclear} too close to call` : ""}.` : "Re-runs will show which goals it meets.";
   return [h("p", h("strong", verdict), before), table(columns.filter(Boolean), rows)];
 }
 
