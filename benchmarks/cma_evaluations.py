@@ -36,7 +36,7 @@ def row(name: str, seeds: int) -> list[str]:
 
 
 def main(seeds: int = 21) -> None:
-    header = ["Problem", "pycma", "Surrogate off", "Default"]
+    header = ["Problem", "pycma", "Surrogate off", "Surrogate on"]
     print_table(header, (row(name, seeds) for name in PROBLEMS))
 
 

@@ -1,6 +1,6 @@
 """Simulated fleets in 10 dimensions: time and evaluations to reach 1e-6.
 
-python -m benchmarks.fleet [SEEDS]
+python -m benchmarks.fleet [SEEDS [ALGORITHM]]
 """
 
 import sys
@@ -26,9 +26,11 @@ CASES = {
 Workers = int | Callable[[float], int]
 
 
-def ours(case: str, seed: int, workers: Workers, hint: int | None, slowdown: int = 1) -> Arrival:
+def ours(
+    algorithm: str, case: str, seed: int, workers: Workers, hint: int | None, slowdown: int = 1
+) -> Arrival:
     problem, surrogate = CASES[case]
-    driver = Driver(box(SIZE), "auto", {"surrogate": surrogate}, seed=seed, workers=hint)
+    driver = Driver(box(SIZE), algorithm, {"surrogate": surrogate}, seed=seed, workers=hint)
     return run_fleet(driver, problem(seed), workers, run_times(seed, slowdown), TARGET)
 
 
@@ -41,24 +43,32 @@ def cell(arrival: Arrival) -> str:
     return f"{arrival.time:,.0f} ({arrival.evaluations:,.0f})"
 
 
-def beside_pycma(seeds: range) -> Iterator[list[str]]:
+def beside_pycma(algorithm: str, seeds: range) -> Iterator[list[str]]:
     for case in CASES:
         runs = [
-            (theirs(case, s), ours(case, s, 64, None), ours(case, s, 64, None, 5)) for s in seeds
+            (
+                theirs(case, s),
+                ours(algorithm, case, s, 64, None),
+                ours(algorithm, case, s, 64, None, 5),
+            )
+            for s in seeds
         ]
         peer, even, slow = map(Arrival._make, np.median(runs, axis=0))
         sooner, cost = peer.time / even.time, slow.evaluations / even.evaluations
         yield [case, cell(peer), cell(even), f"{sooner:.1f}×", f"{cost:.2f}×"]
 
 
-def by_size(seed: int) -> Iterator[list[str]]:
+def by_size(algorithm: str, seed: int) -> Iterator[list[str]]:
     for name, workers in FLEETS.items():
         hints = (None, 64 if callable(workers) else workers)
-        cells = (" / ".join(cell(ours(c, seed, workers, hint)) for hint in hints) for c in CASES)
+        cells = (
+            " / ".join(cell(ours(algorithm, c, seed, workers, hint)) for hint in hints)
+            for c in CASES
+        )
         yield [name, *cells]
 
 
-def main(seeds: int = 5) -> None:
+def main(seeds: str = "5", algorithm: str = "auto") -> None:
     header = [
         "64 workers",
         "pycma",
@@ -66,9 +76,9 @@ def main(seeds: int = 5) -> None:
         "Sooner",
         "Evaluations if better points run 5× longer",
     ]
-    print_table(header, beside_pycma(range(seeds)))
-    print_table(["Workers, without / with the hint", *CASES], by_size(seed=0))
+    print_table(header, beside_pycma(algorithm, range(int(seeds))))
+    print_table(["Workers, without / with the hint", *CASES], by_size(algorithm, seed=0))
 
 
 if __name__ == "__main__":
-    main(*map(int, sys.argv[1:]))
+    main(*sys.argv[1:])

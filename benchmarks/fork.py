@@ -18,7 +18,7 @@ def row(name: str, outside: bool, algorithm: str, runs: int) -> list[str]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=9)
-    parser.add_argument("--algorithms", nargs="+", default=["auto", "cma", "adam", "pso"])
+    parser.add_argument("--algorithms", nargs="+", default=["auto"])
     arguments = parser.parse_args()
     print_table(
         ["Algorithm", "Problem", "Optimum", "Fork", "Fresh", "Ratio"],
