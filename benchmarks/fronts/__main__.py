@@ -14,6 +14,10 @@ SETS = {"held-out": problems.HELD_OUT, "tuning": problems.TUNING, "five": proble
 PEERS = {60: ("Optuna GP", "Optuna TPE"), 2000: ("NSGA-II", "SMS-EMOA")}
 
 
+def peers(given: argparse.Namespace, trials: int) -> list[str]:
+    return [peer for peer in PEERS[trials] if given.gp_seeds or peer != "Optuna GP"]
+
+
 def rows(given: argparse.Namespace, trials: int, folder: Path) -> Iterator[list[str]]:
     def mean(name: str, runs: Iterator) -> float:
         return statistics.mean(hypervolume(name, run, folder) for run in runs)
@@ -22,13 +26,14 @@ def rows(given: argparse.Namespace, trials: int, folder: Path) -> Iterator[list[
     for name, problem in SETS[given.set].items():
         own = mean(name, (ours(problem, trials, s, given.workers) for s in range(given.seeds)))
         theirs = []
-        for peer in PEERS[trials]:
+        for peer in peers(given, trials):
             seeds = range(given.gp_seeds if peer == "Optuna GP" else given.peer_seeds)
             theirs.append(mean(name, (of_peer(peer, name, trials, s, folder) for s in seeds)))
         shares += [own / max(theirs)] if any(theirs) else []
         share = f"{shares[-1]:.3f}" if any(theirs) else "-"
         yield [name, *(f"{each:.3f}" for each in (own, *theirs)), share]
-    yield ["Mean (least)", "", "", "", f"{statistics.mean(shares):.3f} ({min(shares):.3f})"]
+    blanks = [""] * (1 + len(theirs))
+    yield ["Mean (least)", *blanks, f"{statistics.mean(shares):.3f} ({min(shares):.3f})"]
 
 
 def main() -> None:
@@ -38,14 +43,14 @@ def main() -> None:
     parser.add_argument("--workers", type=int, default=1, help="Ours. Optuna always has one.")
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--peer-seeds", type=int, default=3)
-    parser.add_argument("--gp-seeds", type=int, default=1, help="A run takes 10 to 30 s.")
+    parser.add_argument("--gp-seeds", type=int, default=1, help="A run takes 10 to 90 s.")
     parser.add_argument("--keep", type=Path, help="A folder for the peers' results.")
     given = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         folder = given.keep or Path(scratch)
         folder.mkdir(parents=True, exist_ok=True)
         for trials in given.trials:
-            header = [f"{trials} trials", "asktell", *PEERS[trials], "Share"]
+            header = [f"{trials} trials", "asktell", *peers(given, trials), "Share"]
             print_table(header, rows(given, trials, folder))
 
 
