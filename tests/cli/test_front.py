@@ -40,6 +40,15 @@ def test_best_shows_the_metrics_the_constraints_and_the_front(asktell, session):
         assert line in lines
 
 
+def test_the_condition_that_best_suggests_admits_its_pick(asktell, client):
+    session = client.session(unique(), {"x": Float(0, 1)}, objectives=AIMS)
+    for quality, ms in ((0, 10), (0.6, 15.301), (1, 20)):
+        session.add_trials(
+            [{"params": {"x": quality}, "metrics": {"quality": quality, "frame_ms": ms}}]
+        )
+    assert '--where "frame_ms<=15.4"' in asktell("best", session.name).out
+
+
 def test_best_of_one_value_shows_its_metrics_and_constraints(asktell, client):
     session = client.session(unique(), {"x": Float(0, 1)})
     session.tell(session.ask(), 2, metrics={"heat": 70}, constraints=[-0.25])
@@ -93,4 +102,5 @@ def test_run_tunes_a_program_for_two_objectives(asktell, client):
     )
     done = asktell("run", f"{name}.toml", "--", sys.executable, "game.py", "{x}")
     assert "from the front" in done.out, done.err
+    assert "--where" in done.err
     assert len(client.session(name).front()) == 4

@@ -40,7 +40,6 @@ class _Fits(Fits):
 class _Clock(NamedTuple):
     seen: int = 0
     reruns: int = 0  # handed out
-    others: int = 0  # results of the other sources
     fitted: int = 0  # `seen` when the models were last brought up to date
 
 
@@ -87,7 +86,7 @@ class FrontMeans:
 
     def ask(self, state: State, count: int, pending: Pending, budget: Budget) -> Proposal | None:
         clock = state.get(_Clock)
-        if clock.seen < _FIRST_RESULTS:
+        if max(clock.seen, budget.used) < _FIRST_RESULTS:  # stopped trials use budget too
             return None
         begun = budget.used + pending.count + count
         due = min(int(_SHARE * (begun - _FIRST_RESULTS)) - clock.reruns, count // 2 + 1)

@@ -1,6 +1,7 @@
 """What a recommendation measured, and the front that it was picked from."""
 
 from collections.abc import Mapping, Sequence
+from decimal import ROUND_CEILING, ROUND_FLOOR, Context
 from typing import Any
 
 from asktell._cli.output import cell, show, table
@@ -50,6 +51,8 @@ def show_front(found: Best, front: Sequence[Mapping[str, Any]]) -> None:
     show()
     part = "The front" if len(front) < FRONT_ROWS else "Part of the front"
     sign = "<=" if found.objectives[names[-1]] == "minimize" else ">="
-    example = f"{names[-1]}{sign}{found.metrics[names[-1]]:.3g}"
+    outward = Context(prec=3, rounding=ROUND_CEILING if sign == "<=" else ROUND_FLOOR)
+    limit = float(outward.create_decimal(repr(found.metrics[names[-1]])))
+    example = f"{names[-1]}{sign}{limit:g}"
     show(plain(f'{part}. Pick another trial with asktell best --where "{example}".'))
     show(listing)

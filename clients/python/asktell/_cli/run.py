@@ -72,6 +72,8 @@ def run(
     if best is None:
         raise AskTellError(f"session {session.name} finished with no feasible result")
     report(session.name, best)
+    if len(best.objectives or ()) > 1:
+        note(f"asktell best {session.name} lists the front, and its --where picks another trial.")
 
 
 def _result_fields(definition: dict[str, Any]) -> list[str]:

@@ -15,7 +15,7 @@ def describe_verdict(found: Best) -> str | None:
     if len(found.objectives or ()) > 1:
         if found.verdict == "better":
             return "Better than the start, and in no objective worse."
-        return "Not shown to be as good as the start in every objective."
+        return "A trade-off against the start: it is not clearly better in every objective."
     value = None if found._in_elo else baseline.get("value")
     start = "the start" if value is None else f"the start ({cell(value)})"
     if found.gain is None:
