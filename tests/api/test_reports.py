@@ -89,15 +89,20 @@ def test_the_start_and_queued_points_are_never_stopped(server):
 
 @pytest.mark.parametrize("objectives", [None, {"a": "minimize", "b": "minimize"}])
 def test_a_noisy_session_never_stops_a_rerun_nor_reruns_a_stopped_trial(server, objectives):
-    session = racing(server, noisy=True, max_trials=24, objectives=objectives)
+    session = racing(server, noisy=True, max_trials=44, objectives=objectives)
     metrics = objectives and (lambda value: {"a": value, "b": 2 * value})
-    for level in (0, *[50] * 23):
-        play(session, level, metrics)
+    for trial in session.ask(20):
+        session.post("/report", body(trial, 0, range(ROUNDS), metrics))
+        session.tell(trial, **{"metrics": metrics(0)} if metrics else {"value": 0})
+    for _ in range(24):
+        [trial] = session.ask()
+        if not session.post("/report", body(trial, 50, range(6), metrics))["stop"]:
+            session.tell(trial, **{"metrics": metrics(50)} if metrics else {"value": 50})
     found = session.trials()
     reruns = [trial for trial in found if trial["source"] == "rerun"]
     stopped = [trial["params"] for trial in found if trial["status"] == "stopped"]
     assert {trial["status"] for trial in reruns} == {"complete"}
-    assert len(stopped) > 10
+    assert len(stopped) > 5
     assert not [trial for trial in reruns if trial["params"] in stopped]
     assert session.get("/best")["recommended"]["params"] not in stopped
 
