@@ -181,6 +181,22 @@ def overtaking(seed: int) -> Problem:
     return Problem("curve", 7, reports, lambda x: float(curve(x)[-1]))
 
 
+def takeoff(seed: int) -> Problem:
+    """An agent's regret falls along an S. More exploring delays the fall, and deepens it."""
+    world = np.random.default_rng([seed, 4])
+    centre, weights = world.uniform(0.15, 0.85, 5), world.uniform(0.3, 2, 5)
+
+    def curve(x: Floats) -> Floats:
+        fit = np.exp(-weights @ np.abs(x[1:] - centre) ** 1.5)
+        middle, steps = _between(2, 9, x[0]) / fit**0.3, np.arange(1, STEPS + 1)
+        return 1 - fit * (0.55 + 0.4 * x[0]) / (1 + (middle / steps) ** 2.5)
+
+    def reports(x: Floats) -> Floats:
+        return curve(x) + 0.01 * _dice(x, seed).normal(size=STEPS)
+
+    return Problem("curve", 6, reports, lambda x: float(curve(x)[-1]))
+
+
 @cache
 def _digits() -> tuple[Floats, NDArray[np.int64]]:
     from sklearn.datasets import load_digits
@@ -224,5 +240,5 @@ def _chances(logits: Floats) -> Floats:
     return powers / powers.sum(axis=1, keepdims=True)
 
 
-TUNED_ON = {each.__name__: each for each in (maps, controller, decay, descent)}
-HELD_OUT = {each.__name__: each for each in (shop, annealer, overtaking, digits)}
+TUNED_ON = {each.__name__: each for each in (maps, controller, decay, descent, overtaking)}
+HELD_OUT = {each.__name__: each for each in (shop, annealer, takeoff, digits)}

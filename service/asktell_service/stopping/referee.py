@@ -59,9 +59,8 @@ class Referee:
         if common.sum() < _FEWEST_REPORTS:
             return None
         with np.errstate(all="ignore"):
-            gaps = (curve.numbers - base)[common]
-            so_far = gaps.mean(axis=0) if self._kind == "rounds" else gaps[-1]
-            if not self._is_beaten(self._results[self._anchor] + so_far):
+            gaps = Curve(curve.steps[common], (curve.numbers - base)[common])
+            if not self._is_beaten(self._at_face_value(gaps)):
                 return None
             likely, reach = self._ends(Curve(curve.steps[common], curve.numbers[common]))
             low, high = likely - reach, likely + reach
@@ -69,6 +68,20 @@ class Referee:
         if not self._is_beaten(self._objective.best_case(low, high)):
             return None
         return Stop(step, 1 - done, likely.tolist(), float(doubt))
+
+    def _at_face_value(self, gaps: Curve) -> Floats:
+        """Where a trial ends if its gaps stay as they are or, if that is better, keep their trend.
+
+        Finished trials cannot show that slow starters overtake, if all of those were stopped.
+        """
+        result = self._results[self._anchor]
+        if self._kind == "rounds":
+            return result + gaps.numbers.mean(axis=0)
+        latest = slice(min(len(gaps.steps) // 2, len(gaps.steps) - _FEWEST_REPORTS), None)
+        logs, last = np.log(self._share(gaps.steps[latest])), gaps.numbers[-1]
+        centred = logs - logs.mean()
+        trend = last - logs[-1] * (centred @ gaps.numbers[latest]) / (centred @ centred)
+        return self._objective.best_case(result + np.fmin(last, trend), result + np.fmax(last, trend))
 
     def _is_beaten(self, numbers: Floats) -> bool:
         if not np.isfinite(numbers).all():
