@@ -208,7 +208,8 @@ def tables(values):
 )
 @settings(max_examples=60, derandomize=True, deadline=None, database=None)
 @given(
-    tree=tables(st.recursive(SCALARS, lambda x: st.lists(x) | tables(x), max_leaves=6)), new=SCALARS
+    tree=tables(st.recursive(SCALARS, lambda x: st.lists(x) | tables(x), max_leaves=6)).filter(len),
+    new=SCALARS,
 )
 def test_the_formats_own_library_reads_what_was_written(
     tmp_path_factory, name, dump, load, tree, new

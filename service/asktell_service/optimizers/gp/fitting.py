@@ -31,21 +31,21 @@ class Fit(NamedTuple):
 
 
 def fit_losses(
-    x: Floats, losses: Floats, unordered: Mask, noisy: bool, last: Fit | None
+    x: Floats, losses: Floats, worth: Floats, unordered: Mask, noisy: bool, last: Fit | None
 ) -> tuple[GaussianProcess, int]:
-    """The process of the finite `losses` under one warp, and that warp's number."""
+    """The process of the finite `losses`, each `worth` so many runs, and its warp's number."""
     prior, (warped, jacobians) = _NOISY if noisy else _EXACT, warps.warp(losses, noisy)
     settings = last.settings if last else prior.usual(unordered.size)
     fits, skipped = divmod(last.count + 1, 1 + len(x) // _ROWS_A_SKIP) if last else (0, 0)
     if last and skipped:
         y, warp = warped[:, [last.warp]], last.warp
-        process = GaussianProcess(x, y, unordered, settings)
+        process = GaussianProcess(x, y, unordered, settings, worth)
         if noisy and (runs := _trust(process, 0)).min() < 1:
-            process = GaussianProcess(x, y, unordered, settings, runs)
+            process = GaussianProcess(x, y, unordered, settings, runs * worth)
         return process, warp
-    process = GaussianProcess(x, warped, unordered, settings)
+    process = GaussianProcess(x, warped, unordered, settings, worth)
     warp = int((process.surprise() - jacobians).argmin())
-    runs = _trust(process, warp) if noisy else np.ones(len(x))
+    runs = _trust(process, warp) * worth if noisy else worth
     steps = _WARM_STEPS if last else _COLD_STEPS
     process = fit(x, warped[:, [warp]], unordered, prior, start=settings, steps=steps, runs=runs)
     if fits % _COLD_EVERY == 1:  # settings that were fitted to one warp keep favouring it

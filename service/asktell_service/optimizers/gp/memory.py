@@ -20,6 +20,7 @@ class Known(NamedTuple):
     losses: Floats
     violations: Floats
     constraints: Floats
+    runs: Floats  # what each counts for, in results
 
     def scores(self) -> Scores:
         none = np.empty((len(self.losses), 0))
@@ -32,6 +33,7 @@ class Sample(NamedTuple):
     x: Floats  # (n, d) inputs
     losses: Floats  # infinite where the trial failed
     good: Mask  # it neither failed nor broke a constraint
+    runs: Floats
 
     def rows(self, which: Integers) -> "Sample":
         return Sample._make(column[which] for column in self)
@@ -43,9 +45,10 @@ class Sample(NamedTuple):
 HISTORY = History("gp", Known, CAPACITY)
 
 
-def record(state: State, points: Floats, scores: Scores) -> None:
+def record(state: State, points: Floats, scores: Scores, worth: float = 1.0) -> None:
     """Keep these results. A full history is thinned, rather than forget its best."""
-    known = Known(points, scores.loss, scores.violations, scores.constraints)
+    runs = np.full(len(points), worth)
+    known = Known(points, scores.loss, scores.violations, scores.constraints, runs)
     if HISTORY.length(state) + len(points) > CAPACITY:
         known = HISTORY.join([*filter(None, [HISTORY.read(state)]), known])
         kept = thin(best_first(known.losses, known.violations), CAPACITY * 3 // 4)
@@ -56,7 +59,8 @@ def record(state: State, points: Floats, scores: Scores) -> None:
 
 def sample(state: State, inputs: Inputs) -> Sample:
     if not (known := HISTORY.read(state)):
-        return Sample(np.empty((0, inputs.units.size)), np.empty(0), np.empty(0, bool))
+        none = np.empty(0)
+        return Sample(np.empty((0, inputs.units.size)), none, np.empty(0, bool), none)
     complete = known.losses < np.inf
     feasible = complete & (known.violations == 0)
     losses = np.where(complete, known.losses if feasible.any() else known.violations, np.inf)
@@ -64,7 +68,7 @@ def sample(state: State, inputs: Inputs) -> Sample:
     if good.any():
         rows = np.flatnonzero(good)[warps.penalties(losses[good])]
         losses[rows], good[rows] = np.inf, False
-    return Sample(inputs.of(known.points), losses, good)
+    return Sample(inputs.of(known.points), losses, good, known.runs)
 
 
 def thin(ranking: Integers, count: int) -> Integers:

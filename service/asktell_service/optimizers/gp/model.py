@@ -34,7 +34,8 @@ class Model:
         self._ordered = ~unordered
         x, complete = sample.x / self._units, sample.losses < np.inf
         losses = sample.losses[complete]
-        self._process, warp = fit_losses(x[complete], losses, unordered, noisy, last)
+        runs = sample.runs[complete]
+        self._process, warp = fit_losses(x[complete], losses, runs, unordered, noisy, last)
         levels = self._process.mean(x[complete]) if noisy else warps.warp(losses, noisy)[0]
         levels = np.where(sample.good[complete], levels[:, 0 if noisy else warp], np.inf)
         self.centre, self._best = sample.x[complete][levels.argmin()], float(levels.min())

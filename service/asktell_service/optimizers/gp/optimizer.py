@@ -35,6 +35,7 @@ _WIDE, _NEAR = 0, 1  # the kinds of step, and the indices of their fits
 _LEAST_RESULTS, _MOST_FIRST_TRIALS = 3, 10
 _KINDS = (_NEAR, _WIDE, _NEAR)  # in turn
 _SETTLED_KINDS, _SETTLED = (_WIDE, _NEAR, _WIDE), 1e-3  # once the spread is under this
+_PARTIAL_WORTH = 0.1  # of a stopped trial in a noisy session, in results
 _CENTRE_EVERY = 5  # steps, among rough forecasts
 _PLATEAU_GROWTH, _WIDEST = 1.4, 1e6  # of the spread: for each generation with no slope, and in all
 
@@ -102,7 +103,8 @@ class Gp:
         return Batch(points, tags, np.full(count, generation if self._problem.shared_seeds else -1))
 
     def tell(self, state: State, results: Results, pending: Pending) -> None:
-        memory.record(state, results.points, results.scores)
+        is_partial = self._noisy and results.scores.doubts is not None
+        memory.record(state, results.points, results.scores, _PARTIAL_WORTH if is_partial else 1.0)
         if results.scores.doubts is not None:
             was_noisy = self._is_noisy(state)
             forecasts.note(state, results.scores.doubts)
