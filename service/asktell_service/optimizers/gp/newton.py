@@ -24,7 +24,7 @@ def step(sample: Sample, inputs: Inputs, smooth: Mask) -> Floats | None:
     count = (size + 1) * (size + 2) // 2 + len(values)
     if not size or count > min(_MOST_TERMS, len(rows) - _SPARE):
         return None
-    x, losses, _ = sample.rows(rows[: _SPARE + int(_ROWS_A_TERM * count)])
+    x, losses, *_ = sample.rows(rows[: _SPARE + int(_ROWS_A_TERM * count)])
     gaps, units = losses / 2 - losses[0] / 2, np.ptp(x, axis=0)[ordered] + 1e-100
     if not (unit := np.median(gaps)) > 1e-100 * gaps[-1]:
         return None
