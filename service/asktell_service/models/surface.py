@@ -134,7 +134,7 @@ def refit(terms: Terms, sums: Sums, last: Surface, home: Floats) -> Surface:
     size = terms.numbers.size
     information, pull = sums.products[:-1, :-1] / last.noise, sums.products[:-1, -1] / last.noise
     precision, mean = _prior_of_the_rest(terms, last, home)
-    covariance = np.linalg.inv(information[size:, size:] + precision)
+    covariance = np.asarray(np.linalg.inv(information[size:, size:] + precision), np.float64)
     rest_pull = pull[size:] + precision @ mean
     coupling = covariance @ information[size:, :size]
 

@@ -152,7 +152,7 @@ class Planner:
         effects = surface.coefficients[self._terms.effects]
         allowed = self.leads(surface, home) > _TO_LEAVE_HOME
         allowed[self._terms.taken(home)] = True
-        return [own.argmin() for own in self._each_choice(np.where(allowed, effects, np.inf))]
+        return [int(own.argmin()) for own in self._each_choice(np.where(allowed, effects, np.inf))]
 
     def _shares(self, surface: Surface, centre: Floats) -> Floats:
         """Another value is tried for as long as it may be better, and never given up."""

@@ -216,7 +216,7 @@ class ResponseSurface:
         # Wide trials weigh on the curvature with the fourth power of their width, and would hide
         # a sharp peak from the narrower ones that follow.
         if drop and (narrowing := (surface.curvatures @ design.widths**2 / drop) ** 2) < kept:
-            share = narrowing / (kept or 1)
+            share = float(narrowing / (kept or 1))
             sums = sums.forgotten(share, surface)
             surface = surface._replace(likelihoods=share * surface.likelihoods)
         course = course._replace(

@@ -185,7 +185,7 @@ class Switch:
         known = _HISTORY.read(state)
         assert known is not None
         is_off_plateau = place == _AT_CENTRE or np.any(losses < known.losses.max())
-        at_home = np.isclose(known.points, self._home(state), atol=1e-6).all(axis=1)
+        at_home = np.abs(known.points - self._home(state)).max(axis=1, initial=0) < 1e-6
         if is_off_plateau and _is_mostly_sound(known) and _is_heavy(losses, known.losses, at_home):
             repeats = _Watched(np.tile(point, (len(losses), 1)), losses, np.zeros(len(losses)))
             if _is_flat(known):  # its results would hide how narrow the peak is

@@ -279,9 +279,9 @@ class Reruns:
     ) -> tuple[Recommendation | None, Estimate | None]:
         """What to recommend, if anything, and the candidate's gain even if it is not that."""
         if self._start is not None and np.array_equal(values, self._start):
-            start = self._measured(state, own.merged(self._runs(state, _START)), alpha)
-            kept = Recommendation(values, start, start, NO_GAIN, "start_kept")
-            return (kept if start.is_sound else None), NO_GAIN
+            same = self._measured(state, own.merged(self._runs(state, _START)), alpha)
+            kept = Recommendation(values, same, same, NO_GAIN, "start_kept")
+            return (kept if same.is_sound else None), NO_GAIN
         candidate, start, gain = self._compared(state, own, alpha)
         if start is None:
             return (Recommendation(values, candidate) if candidate.is_sound else None), None

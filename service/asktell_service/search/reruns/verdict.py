@@ -73,9 +73,15 @@ class Winner(NamedTuple):
     def of(cls, chosen: Recommendation, told: int, is_final: bool) -> "Winner":
         values, measured, start, gain, verdict = chosen
         assert measured is not None
-        of_start = (start.rows(), start.samples, start.is_sound) if start else (None, 0, True)
-        own = np.empty(0), told, measured.rows(), measured.samples
-        return cls(values, *own, *of_start, gain and np.array(gain), verdict, is_final)
+        winner = cls(values, np.empty(0), told, measured.rows(), measured.samples)
+        if start:
+            winner = winner._replace(
+                start_estimates=start.rows(),
+                start_count=start.samples,
+                start_is_sound=start.is_sound,
+            )
+        stored_gain = None if gain is None else np.array(gain)
+        return winner._replace(gain=stored_gain, verdict=verdict, is_final=is_final)
 
     def recommendation(self) -> Recommendation:
         if self.estimates is None:
