@@ -45,7 +45,7 @@ def test_toml_names_the_null_that_it_cannot_hold(asktell, client):
 
 
 def test_sessions_lists_status_and_counts(asktell, balanced):
-    row = rf"{balanced.name} +random +finished \(max_trials\) +2/2 +0 +0 +1\b"
+    row = rf"{balanced.name} +random +finished \(max_trials\) +2/2 +0 +0 +0\.00111"
     assert re.search(row, asktell("sessions").out)
     assert balanced.info() in json.loads(asktell("sessions", "--json").out)
 

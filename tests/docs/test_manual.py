@@ -77,7 +77,10 @@ def test_the_server_takes_the_json_samples(server):
     assert Remote(server, space=space).ask()[0]["params"].keys() == space.keys()
     del definition["name"], definition["goals"]  # with goals, workers tell no value
     session = Remote(server, **definition)
-    assert session.ask(19)[0].keys() == asked["trials"][0].keys()
+    trials = session.ask(19)
+    assert trials[0].keys() == asked["trials"][0].keys()
+    for result in told["results"]:
+        result["ticket"] = trials[result["trial"] - 1]["ticket"]
     assert session.post("/tell", told)["accepted"] == 3
 
 
