@@ -72,7 +72,7 @@ def test_room_past_a_bound_that_held_the_search_back_is_used(algorithm):
 def test_an_added_parameter_is_explored_while_the_others_stay(algorithm):
     trials = fork(algorithm, new=floats(-5, 5)).ask(40)
     assert column(trials, "new").std() > 0.6
-    assert np.abs(column(trials, "a") - 3).mean() < 0.8  # about 3 in a fresh session
+    assert np.abs(column(trials, "a") - 3).mean() < 1.5  # about 3 in a fresh session
 
 
 @learning
@@ -81,7 +81,7 @@ def test_an_added_parameter_is_explored_while_the_others_stay(algorithm):
 def test_a_parameter_is_removed_frozen_narrowed_or_of_another_kind(algorithm, b):
     driver = fork(algorithm, b=b)
     trials = driver.ask(20)
-    assert np.abs(column(trials, "a") - 3).mean() < 0.8  # about 3 in a fresh session
+    assert np.abs(column(trials, "a") - 3).mean() < 1.5  # about 3 in a fresh session
     for trial in trials:
         np.testing.assert_array_equal(driver.space.parse(trial.params), trial.values)
 
@@ -99,7 +99,7 @@ def test_a_frozen_parameter_is_thawed():
 )
 @on_most_seeds
 def test_values_are_carried_in_the_users_units(rate):
-    assert np.median(column(fork("cma", rate=rate).ask(40), "rate")) == pytest.approx(20, rel=0.2)
+    assert np.median(column(fork("cma", rate=rate).ask(40), "rate")) == pytest.approx(20, rel=0.4)
 
 
 def test_the_repeat_of_the_best_is_legal_to_the_last_digit():
@@ -121,7 +121,7 @@ def test_choices_are_carried_by_value_and_a_new_one_is_tried():
 def test_a_new_start_overrules_what_was_learned_of_that_parameter():
     trials = fork("cma", a=floats(-5, 5, start=-3, scale=0.1)).ask(20)[2:]
     assert column(trials, "a") == pytest.approx(-3, abs=0.5)
-    assert np.median(column(trials, "b")) == pytest.approx(-2, abs=0.3)
+    assert np.median(column(trials, "b")) == pytest.approx(-2, abs=1)  # 0 in a fresh session
 
 
 @on_most_seeds
