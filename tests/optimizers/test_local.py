@@ -52,6 +52,14 @@ def test_the_recommendation_lies_in_the_middle_of_a_range():
     assert game.means(game.search(30).recommend()[0]) == pytest.approx(4, abs=0.5)
 
 
+@pytest.mark.parametrize(("at_start", "is_kept"), [(0.0, True), (1.2, False)])
+@on_most_seeds
+def test_the_models_have_a_say_in_whether_the_start_is_kept(at_start, is_kept):
+    game = game_of(lambda x: at_start + x[0], {"m": (-1, 1)}, 1, noise=0.5)
+    driver = game._replace(space=box(1, start=0)).search(120)
+    assert (driver.recommend()[1].verdict == "start_kept") == is_kept
+
+
 @on_most_seeds
 def test_a_goal_is_found_beyond_a_noisy_plateau():
     game = game_of(lambda x: games.logistic(2 * (x.sum() - 4)), {"m": (0.4, 0.6)}, 3, noise=0.05)

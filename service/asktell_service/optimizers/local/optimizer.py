@@ -76,6 +76,7 @@ class _Plan(NamedTuple):
     is_tried: bool = True  # the centre itself has been handed out
     flat: float = 0.0  # the share of trials that are drawn from the whole space
     value: float = math.inf  # of the goals there, from the models
+    evidence: float = 0.0  # that it is better than the start
 
 
 @part("local.champion")
@@ -174,7 +175,8 @@ class LocalSearch:
             return theirs
         phase = "steering by a model of each " + ("goal" if self._problem.goals else "constraint")
         spread = plan.spread / _UNIT
-        return theirs._replace(spread=spread, converged=False, phase=phase)
+        evidence = plan.evidence if self._problem.goals else theirs.evidence
+        return theirs._replace(spread=spread, converged=False, phase=phase, evidence=evidence)
 
     def state_bytes(self, fleet: int) -> int:
         row = self._domain.size + len(self._problem.goals) + 2
@@ -223,7 +225,7 @@ class LocalSearch:
         spread = min(max(step.spread, plan.spread / most), plan.spread * most)
         tried = not self._problem.noisy and (rows.inputs == step.centre).all(axis=1).any()
         news = (turn.told, plan.steps + 1, plan.drawn, bool(tried), step.flat, step.value)
-        state.put(_Plan(step.centre, max(spread, _NARROWEST), *news))
+        state.put(_Plan(step.centre, max(spread, _NARROWEST), *news, step.evidence))
 
         tier, level, needed = 0.0, step.value, _GAIN * turn.level
         if not self._problem.goals or math.isinf(level):

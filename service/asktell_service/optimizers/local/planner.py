@@ -25,6 +25,7 @@ _SATURATED = 0.02  # of a link's slope at its aim
 _STEP_SHARE = 0.35  # of the last step's length, which the next samples cover
 _FAILURE_RATE = 0.35  # from which failures steer the centre away
 _CLEAR_SLOPE = 2.5  # standard errors
+_MOST_EVIDENCE = 4.0
 _CANDIDATES = 128
 _RESULTS_FOR_SLOPES, _NARROWING = 8, 0.35
 
@@ -35,6 +36,7 @@ class Step(NamedTuple):
     value: float  # of the goals at the old centre, from the models
     is_missed: bool  # there, beyond doubt
     flat: float = 0.0  # the share of the next trials that should look anywhere for a slope
+    evidence: float = 0.0  # standard errors against the start, if the centre may meet the goals
 
 
 class Planner:
@@ -83,7 +85,18 @@ class Planner:
         wanted = min(max(wanted, telling * (1.0 if missed.any() else narrowing)), _WIDEST)
         broken = (near[1, columns] > 0).any()
         value = np.inf if broken else float(ranges.value(means))
-        return Step(moved, wanted, value, bool(missed.any() or broken), flat)
+        if missed.any() or broken:
+            return Step(moved, wanted, value, True, flat)
+        return Step(moved, wanted, value, False, flat, self._against_start(model, ranges, centre))
+
+    def _against_start(self, model: Taylor, ranges: Ranges, centre: Floats) -> float:
+        """By how many standard errors the start falls short of lying one inside every range."""
+        both = self.features.of(np.array([self._inputs.of(self._domain.start[None])[0], centre]))
+        goals = slice(ranges.low.size)
+        latents, errors = (each[0, goals] for each in model.predict(both[:1] - both[1]))
+        low, high = model.links.pick(goals).latent(np.array([ranges.low, ranges.high]))
+        misses = np.maximum(low - latents, latents - high) / np.maximum(errors, 1e-100)
+        return float(np.clip(misses.max() + 1, 0, _MOST_EVIDENCE))
 
     def spreads(self, centre: Floats, spread: float) -> Floats:
         """Along each input: wide enough to reach an integer's neighbours now and then."""

@@ -292,7 +292,7 @@ class Reruns:
             candidate, start, gain, rough or NO_GAIN, self._evidence(state, own)
         )
         may_meet_goals = self._goals and roughly and roughly.loss and roughly.loss.low == 0
-        if outcome == "unclear" and may_meet_goals:
+        if outcome == "unclear" and may_meet_goals and self._evidence(state, own) <= 0:
             outcome = "start_kept"
         if outcome == "start_kept":
             assert self._start is not None
