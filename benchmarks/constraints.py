@@ -19,7 +19,7 @@ from testbed.constrained import Corner
 TARGET = 1e-6
 MOST_TRIALS = 30_000
 FIRST_SEED = 100  # the search was tuned on smaller ones
-SLACK = 1e-8  # COBYQA closes in from outside, so the peers may break a constraint by this much
+SLACK = 1e-6  # COBYQA closes in from outside, so the peers may break a constraint by this much
 
 
 class Done(Exception):

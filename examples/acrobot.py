@@ -39,6 +39,7 @@ def tune(
         space={"weights": asktell.Array([3, 6])},
         direction="maximize",
         noisy=True,  # the same weights score differently from each starting position
+        shared_seeds=True,  # so trials are compared from the same one
         max_trials=400,
         seed=seed,
     )

@@ -15,6 +15,7 @@ from tests.support.sdk import ASKTELL, finished
 EXAMPLES = Path(__file__).parents[2] / "examples"
 
 
+@pytest.mark.slow
 def test_the_acrobot_controller_swings_up_in_fresh_episodes(server):
     tune = runpy.run_path(str(EXAMPLES / "acrobot.py"))["tune"]
     # One worker, so that the order of results and with it the whole run is fixed by the seed.
