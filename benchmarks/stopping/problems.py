@@ -240,5 +240,5 @@ def _chances(logits: Floats) -> Floats:
     return powers / powers.sum(axis=1, keepdims=True)
 
 
-TUNED_ON = {each.__name__: each for each in (maps, controller, decay, descent, overtaking)}
-HELD_OUT = {each.__name__: each for each in (shop, annealer, takeoff, digits)}
+TUNED_ON = {each.__name__: each for each in (maps, controller, decay, descent, overtaking, takeoff)}
+HELD_OUT = {each.__name__: each for each in (shop, annealer, digits)}

@@ -23,7 +23,7 @@ RECENT_RESULTS = 32  # these, and the best one, are what a trial is compared wit
 _FEWEST_FINISHED = {"rounds": 1, "curve": 3}
 _FEWEST_REPORTS = 3
 _RISK = 0.05  # that a trial ends better than its range, each time that it is judged
-# Where any one goal can rule a trial out, or the anchor may have been lucky in its first reports.
+# A curve can change course, any one goal can rule a trial out, and a noisy anchor may be lucky.
 _LOW_RISK = 0.005
 _LATEST = 0.75  # of its work: after that, a trial's result is worth more than the rest of it
 _LUCKY = 2  # in a noisy session, one result in this many is taken to lead by luck
@@ -38,7 +38,7 @@ class Referee:
         """`places` are the parameters of each finished trial, and then of this one."""
         self._kind, self._objective = kind, objective
         has_goals = objective.ranges or len(objective.metrics) > objective.count
-        self._risk = _LOW_RISK if has_goals or noisy else _RISK
+        self._risk = _LOW_RISK if kind == "curve" or has_goals or noisy else _RISK
         self._curves = [curve for _, curve in finished]
         self._results = np.array([_result(objective, trial) for trial, _ in finished])
         self._standing = objective.scores([trial for trial, _ in finished])
