@@ -1,6 +1,7 @@
 """Find the input of the highest merit in a region: by sampling, gradients and single changes."""
 
 import itertools
+import math
 from collections.abc import Iterator
 
 import numpy as np
@@ -17,7 +18,7 @@ _CANDIDATES, _FEW_CANDIDATES, _CLOUD = 200, 8, 120
 _CLIMB_STEPS = 15
 _LONGEST_WALK = 100
 _MOST_VALUES = 32  # of one choice, tried at a time
-_CLOUD_SPREADS = np.log([0.005, 0.25])  # as shares of the region's width
+_CLOUD_SPREADS = math.log(0.005), math.log(0.25)  # as shares of the region's width
 
 
 class Acquisition:

@@ -26,7 +26,7 @@ class Fit(NamedTuple):
     settings: Floats
     warp: int
     lengths: Floats  # in inputs
-    count: int  # of the models before it
+    earlier: int  # models before it
     success: Floats | None = None  # the settings of the process of successes
 
 
@@ -36,7 +36,7 @@ def fit_losses(
     """The process of the finite `losses`, each `worth` so many runs, and its warp's number."""
     prior, (warped, jacobians) = _NOISY if noisy else _EXACT, warps.warp(losses, noisy)
     settings = last.settings if last else prior.usual(unordered.size)
-    fits, skipped = divmod(last.count + 1, 1 + len(x) // _ROWS_A_SKIP) if last else (0, 0)
+    fits, skipped = divmod(last.earlier + 1, 1 + len(x) // _ROWS_A_SKIP) if last else (0, 0)
     if last and skipped:
         y, warp = warped[:, [last.warp]], last.warp
         process = GaussianProcess(x, y, unordered, settings, worth)

@@ -45,8 +45,8 @@ class Model:
             self._success = fit(x, labels, unordered, start=success, steps=2)
             self._process = self._process.with_pending(x[~complete])
             success = self._success.settings
-        lengths, count = self._process.lengths * self._units, last.count + 1 if last else 0
-        self.fit = Fit(self._process.settings, warp, lengths, count, success)
+        lengths, earlier = self._process.lengths * self._units, last.earlier + 1 if last else 0
+        self.fit = Fit(self._process.settings, warp, lengths, earlier, success)
 
     def expect(self, x: Floats) -> None:
         """Trials of these inputs are out: nothing more is to be gained right there."""

@@ -170,7 +170,8 @@ class Gp:
         self, state: State, sample: Sample, count: int, out: Floats, rng: Generator
     ) -> tuple[Region, list[Floats]]:
         """The inputs of `count` trials beside those that are `out`, and the last one's region."""
-        counters, found, steps = state.get(Counters), {}, []
+        counters, found = state.get(Counters), {}
+        steps: list[Floats] = []
         kinds = _SETTLED_KINDS if counters.steps and counters.spread < _SETTLED else _KINDS
         for number in range(counters.steps, counters.steps + count):
             kind = kinds[number % len(kinds)]
@@ -196,7 +197,8 @@ class Gp:
         self, state: State, sample: Sample, count: int, out: Floats, rng: Generator
     ) -> tuple[Region, list[Floats]]:
         """As `_steps`. Expected improvement would crowd around a lucky result."""
-        region, steps = self._region(state, sample), []
+        region = self._region(state, sample)
+        steps: list[Floats] = []
         state.put(region.model.fit, _WIDE)
         centre, first = self._safest(region), state.get(Counters).steps + 1
         for number in range(first, first + count):
