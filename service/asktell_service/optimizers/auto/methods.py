@@ -73,7 +73,9 @@ def resolve(options: Options, domain: Domain, problem: Problem) -> Options:
             **cma.resolve(options, domain, problem).model_dump(), local=local, method=method
         )
     plain = cma.resolve(options.model_copy(update={"surrogate": False}), domain, problem)
-    return Options(**plain.model_dump() | {"surrogate": True}, local=local, method=method)
+    return Options(
+        **plain.model_dump(exclude={"surrogate"}), surrogate=True, local=local, method=method
+    )
 
 
 def build(options: Options, domain: Domain, problem: Problem) -> Optimizer:
