@@ -29,9 +29,11 @@ class Curve(NamedTuple):
 
     def with_more(self, reports: Iterable[tuple[float, Sequence[float]]], most: int) -> "Curve":
         """Reports may come in any order, and any number of times."""
-        known = dict(zip(self.steps.tolist(), self.numbers.tolist(), strict=True))
+        known: dict[float, list[float]] = dict(
+            zip(self.steps.tolist(), self.numbers.tolist(), strict=True)
+        )
         for step, numbers in reports:
-            row = np.where(np.isfinite(numbers), numbers, np.nan).tolist()
+            row: list[float] = np.where(np.isfinite(numbers), numbers, np.nan).tolist()
             if not np.array_equal(known.setdefault(step, row), row, equal_nan=True):
                 raise Conflict(f"step {step:g} already has a different report")
             if len(known) > max(most, len(self.steps)):

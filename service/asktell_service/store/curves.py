@@ -7,7 +7,7 @@ import orjson
 from sqlalchemy import Connection, bindparam, select, update
 from sqlalchemy.dialects import postgresql
 
-from asktell_service.records import Stop, Trial, Vectors
+from asktell_service.records import Status, Stop, Trial, Vectors
 from asktell_service.store.prepared import Prepared, placeholders
 from asktell_service.store.tables import curves, trials, vectors
 
@@ -68,7 +68,7 @@ def between(connection: Connection, session_id: int, first: int, last: int) -> l
 
 def latest(
     connection: Connection, session_id: int, before: int, count: int
-) -> list[tuple[int, str, bytes]]:
+) -> list[tuple[int, Status, bytes]]:
     """The id, status and reports of the last trials before an id that have any, latest first."""
     query = (
         select(curves.c.trial_id, trials.c.status, curves.c.reports)
