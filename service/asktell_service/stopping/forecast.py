@@ -102,6 +102,6 @@ def _regress(kernels: Floats, misses: Floats) -> tuple[float, float]:
     return mean, weights @ (variances + (means - mean) ** 2)
 
 
-def _averages(groups: Floats) -> Floats:
+def _averages(groups: np.ndarray) -> Floats:
     members = np.unique(groups)[:, None] == groups
     return members / members.sum(axis=1, keepdims=True)

@@ -94,7 +94,8 @@ class Tuning:
         width = max(ends) - min(ends) if all(map(is_number, ends)) else max(map(abs, held))
         step = spec.get("step")
         if is_number(step) or (width == 0 and None not in ends):
-            is_whole = all(each % 1 == 0 for each in (step, ends[0]) if is_number(each))
+            given: list[Any] = [step, ends[0]]
+            is_whole = all(each % 1 == 0 for each in given if is_number(each))
         else:
             is_whole = width >= _NARROWEST_ROUNDED
         if not is_whole:
