@@ -44,9 +44,10 @@ def test_a_draft_runs_as_it_is_from_what_ships_and_resumes_once_written(asktell,
     draft = file.read_text().replace('# "boss.mode', '"boss.mode')
     file.write_text(draft.replace("max_trials = 200", 'max_trials = 6\nalgorithm = "random"'))
 
-    assert "the start (100)" in run(asktell, file).out
+    assert run(asktell, file).status == 0
     assert config.read_bytes() == Path("seen-1").read_bytes() == SHIPPED
     session = client.session(file.stem)
+    assert session.best().start["value"] == 100
     assert all(trial["value"] == trial["params"]["boss.health"] for trial in session.trials())
 
     assert asktell("best", file.stem, "--write", config).status == 0
