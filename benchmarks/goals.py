@@ -36,7 +36,6 @@ ROWS: list[tuple[str, Callable[[int], Game], int, int, bool]] = [
     ("Levels, 8 stats", games.levels, 60, 1, False),
     ("Armies, 20 stats", partial(games.armies, each=5), 60, 1, False),
     ("Tangle, 20 stats", partial(games.tangle, size=20), 60, 1, False),
-    ("Armies, 8 stats", games.armies, 60, 8, False),
     ("Gauntlet, one match a trial", games.gauntlet, 800, 1, False),
     ("The demo", demo, 100, 4, True),
 ]

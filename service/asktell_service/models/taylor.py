@@ -46,6 +46,13 @@ class Taylor:
     The first `ordered` inputs are numbers; the others are indicators, and get no curvature.
     """
 
+    noise: Floats  # (m,) of one result's latent, at the link's aim
+    misfit: Floats  # (m,) how far near results lie from what the others predict, in their units
+    _weights: Floats
+    _covariance: Floats
+    _relevance: Floats
+    _remainder: Floats
+
     def __init__(self, offsets: Floats, outputs: Floats, ordered: int, links: Links) -> None:
         self.links, self._ordered = links, ordered
         self._size = size = offsets.shape[1]
@@ -133,10 +140,9 @@ class Taylor:
         self._weights[:, 0] += observed.origin
         self._covariance = covariance * unit[:, None, None] ** 2
         self._relevance, self._remainder = relevance, scatter[1] * unit**2
-        self.noise = np.sqrt(scatter[0]) * unit  # (m,) of one result's latent, at the link's aim
+        self.noise = np.sqrt(scatter[0]) * unit
         left_out = targets - pulls / np.maximum(free, 1e-9 * precisions + 1e-300)
         guesses = self.links.mean(observed.origin + unit * left_out.T).T
-        # (m,) how far the near results lie from what the others predict, in the output's units
         self.misfit = np.nan_to_num(np.abs(guesses - outputs)) @ (1 / (1 + squares.sum(axis=0)))
 
 
