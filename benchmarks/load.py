@@ -39,7 +39,7 @@ def optuna_rate() -> float:
 @contextlib.contextmanager
 def serving(url: str, checkout: Path | None = None) -> Iterator[Server]:
     paths = os.pathsep.join(str(checkout / each) for each in SOURCES) if checkout else ""
-    with Server(url, {"PYTHONPATH": paths}) as server:
+    with Server(url, {"PYTHONPATH": paths} if checkout else {}) as server:
         server.wait_for("/readyz")
         yield server
 

@@ -124,6 +124,7 @@ def test_a_fork_goes_on_from_its_parent_and_is_measured_against_the_start(server
     assert child.get("/best")["verdict"] == "better"
 
 
+@pytest.mark.slow
 def test_a_restart_and_an_export_go_on_with_the_very_same_matches(database_url):
     with Server(database_url) as server:
         calm, killed = (Remote(server, space=SPACE, matches="self") for _ in range(2))

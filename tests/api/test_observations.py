@@ -106,6 +106,7 @@ def test_without_normalize_statistics_are_ignored(server):
     assert session.ask()[0]["params"] == twin.ask()[0]["params"]
 
 
+@pytest.mark.slow
 def test_statistics_survive_a_kill_and_an_export(tmp_path):
     with Server(f"sqlite:///{tmp_path / 'asktell.db'}") as server:
         (session, twin), (_, other_twin) = begun(server, noisy=True), begun(server, noisy=True)

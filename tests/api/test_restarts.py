@@ -1,3 +1,5 @@
+import pytest
+
 from testbed.servers import Server
 from testbed.sessions import ALGORITHMS, PLANE, Remote, bowl
 
@@ -22,6 +24,7 @@ def go_on(session, held):
     return without_times(trials + session.run(72, batch=36))  # so wide that `auto` changes method
 
 
+@pytest.mark.slow
 def test_a_server_killed_in_mid_generation_goes_on_with_the_very_same_trials(database_url):
     definitions = [
         {"space": SPACE, "algorithm": algorithm, "noisy": noisy}

@@ -56,6 +56,7 @@ def test_dask_gives_the_local_labels(cluster, options):
         assert_same(fit(rows, 4, options), fit(open_rows(X), 4, options))
 
 
+@pytest.mark.slow
 def test_killing_a_worker_in_the_start_and_in_the_iterations_changes_nothing(cluster):
     options, kills_due, lost = Options(max_iterations=10), [0.5, 0.1], []
 
@@ -140,6 +141,7 @@ def dask_server(cluster, folder):
     return Server(f"sqlite:///{folder}/jobs.db", env)
 
 
+@pytest.mark.slow
 def test_a_server_has_the_workers_cluster_uploads_and_files_in_its_folder(cluster, tmp_path):
     np.save(tmp_path / "x.npy", X)
     table = pa.table(dict(zip("abcde", X.T, strict=True)))

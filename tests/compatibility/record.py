@@ -1,10 +1,11 @@
-"""Writes a folder of fixtures in today's formats: python -m tests.compatibility.record format-2
+"""Writes a folder of fixtures in today's formats: python -m tests.compatibility.record format-3
 
 Run it once for each new format. A folder that has been released is never written again.
 """
 
 import gzip
 import json
+import math
 import random
 import subprocess
 import sys
@@ -12,7 +13,7 @@ import tempfile
 from pathlib import Path
 
 from testbed.servers import Server, eventually
-from testbed.sessions import ALGORITHMS, PLANE, Remote, bowl
+from testbed.sessions import PLANE, Remote, bowl
 from tests.support.clustering import groups
 
 MIXED = PLANE | {
@@ -20,40 +21,66 @@ MIXED = PLANE | {
     "stance": {"type": "choice", "values": ["rush", "kite", None]},
     "enrage": {"type": "bool"},
 }
-SHAPED = PLANE | {
-    "weights": {"type": "array", "shape": [2, 2]},
-    "health": {"type": "curve", "shape": [12], "points": [3], "low": 0, "high": 9},
-    "bot": {"type": "policy", "observations": 2, "actions": {"go": {"type": "choice", "size": 2}}},
+RULED = MIXED | {
+    "draw": {"type": "float", "low": 0, "high": 2, "when": {"stance": ["kite"]}},
+    "health": {"type": "array", "shape": [3], "low": 0, "high": 9, "monotone": "increasing"},
 }
-COARSE = {name: spec | {"step": 0.1} for name, spec in PLANE.items()}
+GOALS = {"bowl": {"high": 0.01}}
+OBJECTIVES = {"bowl": "minimize", "tilted": "minimize"}
+# One for each kind of state that the earlier folders lack.
 SESSIONS = {
-    **{name: {"algorithm": name, "space": MIXED} for name in (*ALGORITHMS, "random")},
-    **{f"{name}-noisy": {"algorithm": name, "noisy": True} for name in ALGORITHMS},
-    "surrogate": {},
-    "shared-seeds": {"noisy": True, "shared_seeds": True},
-    "shaped": {"space": SHAPED, "options": {"covariance": "diagonal"}},
-    "coarse": {"space": COARSE, "algorithm": "random"},
+    "auto": {"space": MIXED},
+    "auto-noisy": {"noisy": True},
+    "gp": {"algorithm": "gp"},
+    "fleet": {"workers": 40},
+    "goals": {"goals": GOALS},
+    "goals-noisy": {"goals": GOALS, "noisy": True},
+    "front": {"objectives": OBJECTIVES},
+    "front-noisy": {"objectives": OBJECTIVES, "noisy": True},
+    "matches": {"matches": "self"},
+    "ruled": {"space": RULED, "rules": [{"sum": {"x": 1, "y": 1}, "high": 1.5}]},
+    "stopping": {"early_stopping": "curve"},
 }
+
+
+def result(definition, trial, noise=0.0):
+    """What a worker tells. Whatever a session wants, it is best near the bottom of `bowl`."""
+    loss = bowl(trial["params"]) + noise
+    if definition.get("matches"):
+        wins = round(1000 / (1 + math.exp(4 * (loss - bowl(trial["opponent"])))))
+        return {"trial": trial["id"], "wins": wins, "draws": 10, "losses": 1000 - wins}
+    if definition.get("goals") or definition.get("objectives"):
+        tilted = loss + 0.05 * trial["params"]["x"]
+        return {"trial": trial["id"], "metrics": {"bowl": loss, "tilted": tilted}}
+    return {"trial": trial["id"], "value": loss}
 
 
 def record_session(server, name, fields):
-    """Each holds imported, complete, infeasible, failed, pending and queued trials."""
+    """Each holds imported, complete, failed, pending and queued trials; most, infeasible ones."""
     session, dice = Remote(server, name=name, **fields), random.Random(0)
 
-    def play(params):
-        noise = dice.gauss(0, 0.01) if fields.get("noisy") else 0
-        result = {"value": bowl(params) + noise, "metrics": {"x2": params["x"] ** 2}}
-        if "bot" in params:
-            result["observations"] = {"bot": {"count": 9, "mean": [1, 2], "variance": [3, 4]}}
-        if name == "adam-noisy":
-            result["gradient"] = {"x": 2 * (params["x"] - 0.7)}
-        return result | {"constraints": [params["y"] - 0.6]}
+    def is_stopped(trial):
+        for step in range(1, 9) if fields.get("early_stopping") else ():
+            report = {"trial": trial["id"], "step": step, "value": bowl(trial["params"]) + 1 / step}
+            if session.post("/report", {"reports": [report]})["stop"]:
+                return True
+        return False
 
-    first, second = (trial["params"] for trial in session.run(2, play))
-    session.post("/trials", {"trials": [{"params": first, "value": bowl(first)}]})
-    session.run(66 if fields.get("noisy") else 24, play, batch=3)
-    session.tell(session.ask(3)[0], error="the physics blew up")
-    session.post("/trials", {"trials": [{"params": second | {"x": 0.1}}]})
+    def play(trial):
+        told = result(fields, trial, dice.gauss(0, 0.01) if fields.get("noisy") else 0)
+        if not fields.get("matches"):
+            told["constraints"] = [trial["params"]["y"] - 0.6]
+        return told | {"notes": {"map": "dust"}}
+
+    for _ in range(26 if fields.get("noisy") or fields.get("matches") else 8):
+        trials = session.ask(3)
+        session.post("/tell", {"results": [play(each) for each in trials if not is_stopped(each)]})
+    failed, *held = session.ask(3)
+    session.tell(failed, error="the physics blew up")
+    known = held[0] | {"params": held[0]["params"] | {"x": 0.3}}
+    point = {key: known[key] for key in known.keys() & {"params", "opponent"}}
+    point |= {key: value for key, value in result(fields, known).items() if key != "trial"}
+    session.post("/trials", {"trials": [point, {"params": held[1]["params"] | {"x": 0.1}}]})
 
 
 def record_clustering(server):
@@ -78,7 +105,7 @@ def main(folder):
             for name, fields in SESSIONS.items():
                 record_session(server, name, fields)
             wider = {"name": "forked", "space": PLANE | {"x": PLANE["x"] | {"high": 2}}}
-            server.ok("POST", "/v1/sessions/surrogate/fork", wider)
+            server.ok("POST", "/v1/sessions/gp/fork", wider)
             server.ok("POST", "/v1/sessions/forked/ask")
             rows = record_clustering(server)
             paths = ["/v1/datasets/rows", "/v1/clusterings/kinds", "/v1/clusterings/kinds/labels"]

@@ -8,8 +8,9 @@ import pytest
 
 from testbed.servers import Server, eventually, unique
 from testbed.sessions import bowl
+from tests.compatibility.record import result
 
-FORMATS = ["format-1"]
+FORMATS = ["format-1", "format-2"]
 # Leases end as time passes, which expires the pending trials and frees their particles.
 BY_THE_CLOCK = {"status", "pending", "expired", "expires_at", "finished_at", "updated_at"}
 BY_THE_CLOCK |= {"spread", "population"}
@@ -41,8 +42,10 @@ def assert_holds(found, recorded, where):
 
 
 def assert_goes_on(server, path, trials, headers=None):
+    definition = server.ok("GET", path, None, headers)
+
     def tell(batch):
-        results = [{"trial": trial["id"], "value": bowl(trial["params"])} for trial in batch]
+        results = [result(definition, trial) for trial in batch]
         reply = server.ok("POST", f"{path}/tell", {"results": results, "ask": 10}, headers)
         assert reply["accepted"] == len(batch)
         return reply["trials"]

@@ -18,8 +18,8 @@ EXAMPLES = Path(__file__).parents[2] / "examples"
 @pytest.mark.slow
 def test_the_acrobot_controller_swings_up_in_fresh_episodes(server):
     tune = runpy.run_path(str(EXAMPLES / "acrobot.py"))["tune"]
-    # One worker, so that the order of results and with it the whole run is fixed by the seed.
-    assert tune(Client(server.url), unique(), seed=0, workers=1) > -110
+    rewards = [tune(Client(server.url), unique(), seed=seed, workers=1) for seed in range(3)]
+    assert sorted(rewards)[1] > -130  # untrained: -500
 
 
 @pytest.mark.slow

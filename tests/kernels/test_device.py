@@ -15,6 +15,7 @@ def python(*arguments, **variables):
     )
 
 
+@pytest.mark.slow
 def test_cuda_kernels_match_the_cpu_under_the_simulator():
     # Numba chooses the simulator at import, so it gets a process of its own.
     suite = Path(__file__).with_name("cuda")

@@ -97,6 +97,7 @@ def test_a_backup_taken_under_load_is_whole_and_goes_on(server, tmp_path):
     assert "is a database" in run("backup", copy, "--database", server.database_url).stderr
 
 
+@pytest.mark.slow
 def test_tokens_are_made_listed_and_revoked_from_the_command_line(tmp_path):
     where = ("--database", tmp_path / "asktell.db")
     made = run("token", "create", "eu", "--role", "worker", "--session", "boss", *where)

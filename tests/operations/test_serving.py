@@ -83,6 +83,7 @@ def test_idempotency_records_expire(small):
     assert session.counts()["pending"] > 1
 
 
+@pytest.mark.slow
 def test_a_full_disk_gets_a_clear_error_and_the_server_recovers(tmp_path):
     if sys.platform != "linux":
         pytest.skip("needs Linux's prlimit, which stands in for the full disk")
@@ -106,6 +107,7 @@ def test_a_full_disk_gets_a_clear_error_and_the_server_recovers(tmp_path):
         assert connection.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
 
 
+@pytest.mark.slow
 def test_while_postgres_is_away_requests_get_503_and_no_password_shows():
     with Postgres() as postgres:
         url = postgres.new_database().replace("asktell@", "asktell:hunter2@")

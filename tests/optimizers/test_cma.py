@@ -36,6 +36,7 @@ def run_until(driver, objective, done, most=5000):
     return driver
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("problem", [ellipsoid, rosenbrock])
 def test_no_more_evaluations_are_needed_than_by_pycma(problem):
     seeds = range(5)
@@ -172,6 +173,7 @@ def test_floats_integers_and_choices_are_tuned_together(kind):
     assert len(list(itertools.islice(solved, 3))) == 3  # of nine; most runs do
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("options", [{}, PLAIN])
 @on_most_seeds
 def test_floats_at_their_last_digit_end_the_run_though_integers_stay_open(options):

@@ -22,6 +22,7 @@ def arrival(workers, options=PLAIN, *, size=3, problem=ellipsoid, slowdown=1, hi
     return reached
 
 
+@pytest.mark.slow
 @on_most_seeds
 def test_64_workers_finish_six_times_sooner_than_waiting_for_generations():
     waiting = pycma.strategy(10, 0, popsize=64)
@@ -29,6 +30,7 @@ def test_64_workers_finish_six_times_sooner_than_waiting_for_generations():
     assert 6 * arrival(64, size=10).time < theirs.time < np.inf
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("options", [None, PLAIN])
 @on_most_seeds
 def test_more_workers_finish_sooner(options):
@@ -43,6 +45,7 @@ def test_a_thousand_workers_converge(hint):
     assert arrival(1000, hint=hint).time < arrival(64).time
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("options", [None, PLAIN])
 @pytest.mark.parametrize("hint", [None, 64])
 @on_most_seeds
@@ -50,6 +53,7 @@ def test_workers_may_join_and_leave(options, hint):
     assert arrival(coming_and_going, options, problem=rosenbrock, hint=hint).evaluations < 10_000
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("options", [None, PLAIN])
 @on_most_seeds
 def test_better_points_that_run_five_times_longer_cost_at_most_twice_the_evaluations(options):
@@ -80,6 +84,7 @@ def test_the_population_follows_the_trials_that_are_out():
     assert driver.run(lambda p: p["x"] @ p["x"], 500, count=1).progress.population == alone
 
 
+@pytest.mark.slow
 @on_most_seeds
 def test_luck_that_trials_share_does_not_steer():
     """Generations mix seeds here, so a ranking across seeds would follow the luck."""

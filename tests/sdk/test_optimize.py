@@ -151,6 +151,7 @@ def test_ctrl_c_during_a_request_gives_back_the_trials_in_its_reply(proxy):
     assert counts(session) == {"complete": 1, "expired": 1}
 
 
+@pytest.mark.slow
 def test_a_run_rides_out_a_killed_server(tmp_path):
     server = Server(f"sqlite:///{tmp_path}/asktell.db")
     restart = threading.Thread(target=server.start)

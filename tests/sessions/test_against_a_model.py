@@ -1,5 +1,6 @@
 """Random asks, tells, expiries, patches and restarts, checked against a few dictionaries."""
 
+import asyncio
 import math
 from collections import Counter
 
@@ -98,7 +99,7 @@ class Machine(RuleBasedStateMachine):
             assert reply["accepted"] == is_out
             self.status[trial] = "expired" if is_out else self.status[trial]
         else:
-            reply = self.engine.renew(self.name, Heartbeat(trials=[trial])).result()
+            reply = asyncio.run(self.engine.renew(self.name, Heartbeat(trials=[trial]), None))
             assert reply["renewed"] == [trial] * is_out
             self.deadlines[trial] = self.clock + LEASE
 

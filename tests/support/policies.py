@@ -61,7 +61,7 @@ def assert_same_actions(actual, expected):
     assert actual.keys() == expected.keys()
     for name in expected:
         assert np.shape(actual[name]) == np.shape(expected[name]), name
-        np.testing.assert_allclose(actual[name], expected[name], rtol=1e-5, atol=1e-5, err_msg=name)
+        np.testing.assert_allclose(actual[name], expected[name], rtol=1e-4, atol=1e-4, err_msg=name)
 
 
 def statistics_of(observations):

@@ -6,7 +6,7 @@ mean and amplitude, found in closed form, so an output's unit does not matter.
 
 import copy
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -163,7 +163,7 @@ def fit(
         return GaussianProcess(x, y, unordered, usual, runs)
     # Descent goes in units in which the cost curves about equally in every direction.
     units = np.sqrt(deviations) / math.sqrt(1 + varied.size / (2 * size + 10))
-    latest = []
+    latest: list[Any] = []
 
     def cost(scaled: Floats) -> tuple[float, Floats]:
         settings = scaled * units
@@ -190,7 +190,7 @@ def _cholesky(matrix: Floats, nuggets: Floats) -> Floats:
     for jitter in (0.0, 1e-9, 1e-6):
         np.fill_diagonal(matrix, diagonal + nuggets + jitter)
         try:
-            return np.linalg.cholesky(matrix)
+            return np.asarray(np.linalg.cholesky(matrix), np.float64)
         except np.linalg.LinAlgError:
             continue
-    return np.linalg.cholesky(matrix + 1e-3 * np.eye(len(matrix)))
+    return np.asarray(np.linalg.cholesky(matrix + 1e-3 * np.eye(len(matrix))), np.float64)

@@ -55,7 +55,7 @@ class Guard:
     def ask(self, state: State, count: int, pending: Pending, budget: Budget) -> Batch:
         try:
             batch = self._current(state).ask(state, count, pending, budget)
-            sound = np.isfinite(batch.points).all()
+            sound = bool(np.isfinite(batch.points).all())
         except _BREAKDOWNS:
             sound = False
         if not sound:

@@ -26,7 +26,7 @@ class Bound(NamedTuple):
 
 def parse_bounds(texts: Collection[str], metrics: Collection[str]) -> list[Bound]:
     """Each text may hold several, with commas between them."""
-    bounds = []
+    bounds: list[Bound] = []
     for text in (part.strip() for each in texts for part in each.split(",")):
         if len(text) > _LONGEST or not (found := _FORM.fullmatch(text)):
             raise Invalid(

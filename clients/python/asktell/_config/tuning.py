@@ -92,7 +92,7 @@ class Tuning:
             return False
         ends = [*_elements(spec.get("low")), *_elements(spec.get("high"))]
         width = max(ends) - min(ends) if all(map(is_number, ends)) else max(map(abs, held))
-        step = spec.get("step")
+        step: Any = spec.get("step")
         if is_number(step) or (width == 0 and None not in ends):
             given: list[Any] = [step, ends[0]]
             is_whole = all(each % 1 == 0 for each in given if is_number(each))

@@ -23,6 +23,7 @@ from asktell_service.optimizers.scores import Scores, best_first
 from asktell_service.optimizers.state import State, part
 
 _FEW, _FEW_AT_MOST, _FEW_NOISY = 100, 200, 300  # results
+_LONG = 400  # trials; with so many, CMA-ES makes better use of noisy ones
 _NEARLY_OVER = 100  # trials left
 
 
@@ -38,6 +39,7 @@ class Handover:
         self._gp = gp.Gp(gp.Options(population=options.population), domain, problem)
         self._cma = cma.Cma(options, domain, problem)
         self._fleet = max(problem.workers or 0, options.population or 0)
+        self._only_noisy = problem.noisy and not (problem.goals or problem.early_stopping)
         is_rough = problem.noisy or problem.early_stopping
         self._few = _FEW_NOISY if is_rough else min(_FEW_AT_MOST, _FEW + 10 * domain.size)
 
@@ -92,7 +94,8 @@ class Handover:
             return True
         # A change just before the end would leave CMA-ES no time to pay for it.
         nearly_over = budget.limit is not None and budget.limit - budget.used <= _NEARLY_OVER
-        return counters.told >= self._few and not nearly_over
+        is_long = self._only_noisy and (budget.limit or 0) >= _LONG
+        return counters.told >= (_FEW if is_long else self._few) and not nearly_over
 
     def _hand_over(self, state: State) -> None:
         belief, known = self._gp.belief(state), memory.HISTORY.read(state)
