@@ -58,7 +58,7 @@ def _least_miss(
     """
     inputs, features = survey.features.inputs, survey.features
     limits = goal_limits(survey.model, survey.ranges, 0.0, np.array([[0.0, errors, 1.0]]))
-    limits = limits._make(column[np.isin(limits.output, goals)] for column in limits)
+    limits = type(limits)._make(column[np.isin(limits.output, goals)] for column in limits)
     cost = Cost(survey.model, limits, survey.constraints[:0])
     bounds = np.array([[0.0], [INDICATOR]]).repeat(features.size, axis=1)
     bounds[:, : features.ordered.size] = np.array([inputs.low, inputs.high])[:, features.ordered]

@@ -59,7 +59,7 @@ def findings(survey: Survey) -> Findings:
         for j in np.argsort(-shares[output])
         if shares[output, j] >= _LEAST_SHARE
     ]
-    names, is_moved = list(survey.metrics), shares.any(axis=1)
+    names, is_moved = list(survey.metrics), np.asarray(shares.any(axis=1))
     return Findings(
         effects=effects,
         leeway=list(_leeway(survey)),
@@ -124,7 +124,7 @@ def _effect_shares(survey: Survey, sure: float = _SURE) -> tuple[Floats, Floats]
     per_input = _units_per_input(survey)[ordered]
     slopes[:, ordered] = sizes[:, ordered] * model.links.slope(here.mean)[:, None] / per_input
     outputs = np.arange(here.mean.size)
-    for j in np.flatnonzero(survey.features.inputs.unordered):
+    for j in np.flatnonzero(survey.features.inputs.unordered).tolist():
         latents, deviations = model.predict(survey.offsets(_line(survey, j, _tried(survey, j))))
         gaps, doubts = np.abs(latents - here.mean), np.hypot(deviations, here.error)
         clearest = (gaps / doubts).argmax(axis=0)
@@ -166,7 +166,7 @@ def _leeway(survey: Survey) -> Iterator[Leeway]:
             rung = (
                 np.append(_holds(survey, line) & _moves_alone(survey, j, line), False).argmin() - 1
             )
-            ends.append(survey.values(line[[max(rung, 0)]])[0, j])
+            ends.append(survey.values(line[[max(int(rung), 0)]])[0, j])
         if ends[0] == ends[1] and survey.space.tied[j]:  # a rule lets it move only with others
             continue
         yield Leeway(parameter=series.name, low=ends[0], high=ends[1], choices=None)

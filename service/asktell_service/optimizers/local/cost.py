@@ -101,7 +101,7 @@ class Cost:
         by_mean[0] += self._has_loss
         by_error[0] += self._has_loss
         hessian = (rows.T * (2 * weight * (excess > 0))) @ rows
-        hessian += self._model.curvature(by_mean, by_error / (2 * found.error))
+        hessian += self._model.curvature(np.asarray(by_mean, float), by_error / (2 * found.error))
         return by_mean @ found.slopes + by_error @ found.error_slopes, hessian
 
     def _newton(self, offset: Floats, low: Floats, high: Floats) -> tuple[Floats, Estimate]:

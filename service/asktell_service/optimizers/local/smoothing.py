@@ -56,7 +56,8 @@ class Smoothed:
         _HISTORY.append(state, _Rows(inputs[complete], scores.metrics[complete]))
         rows, ranges = _HISTORY.read(state), Ranges.of(self._goals, state)
         assert rows is not None
-        means, own_share = rows.metrics[-_RECENT:].mean(axis=0), _OWN_SHARE
+        means = rows.metrics[-_RECENT:].mean(axis=0)
+        own_share: Floats | float = _OWN_SHARE
         if self._features and len(rows.inputs) >= _FEWEST_RESULTS:
             features, recent = self._features, rows.inputs[-_RECENT:]
             centre = np.where(features.inputs.unordered, recent[-1], np.median(recent, axis=0))
