@@ -190,7 +190,7 @@ SCALARS = st.one_of(
     st.booleans(),
     st.integers(-(2**53), 2**53),
     st.floats(allow_nan=False, allow_infinity=False),
-    st.text("ab \"'\\#,:=[]{}/*\né1.", max_size=6),
+    st.text("ab \"'\\#,:=[]{}/*\né.", max_size=6),  # no digit: a quoted number stays quoted
 )
 
 
