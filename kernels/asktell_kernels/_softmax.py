@@ -18,6 +18,7 @@ _SHORT = 48  # narrower rows do not fill the vector lanes
 _CHUNK = 1 << 14  # longer rows are reduced in pieces, which stay in the cache
 _LANES = 128  # softmaxes computed side by side
 _DEPTH = 64  # terms added before their sum moves to float64
+_RUN = 2048  # the same along a row, where the vector lanes share them
 
 
 def softmax(x: ArrayLike, axis: int = -1, *, device: Device = "cpu") -> Array:
@@ -83,12 +84,15 @@ def _inverse(total: Any) -> Any:
 def _raise(x: Any, out: Any) -> Any:
     """Write exp(x − max x), and return that maximum and the sum."""
     top = largest(x)
-    shift, total = _shift(top), x.dtype.type(0)
-    for i in range(x.size):
-        term = exp(x[i] - shift)
-        out[i] = term
-        total += term
-    return top, total
+    shift, total = _shift(top), 0.0
+    for first in range(0, x.size, _RUN):
+        source, target, part = x[first : first + _RUN], out[first : first + _RUN], x.dtype.type(0)
+        for i in range(source.size):
+            term = exp(source[i] - shift)
+            target[i] = term
+            part += term
+        total += part
+    return top, x.dtype.type(total)
 
 
 @kernel
