@@ -24,6 +24,12 @@ class JsonLines(logging.Formatter):
         return json.dumps(line)
 
 
+def collect_only_what_is_shown() -> None:
+    """By default each record looks up its caller, thread and process."""
+    logging._srcfile = None  # the switch that Python's logging HOWTO names
+    logging.logThreads = logging.logProcesses = logging.logMultiprocessing = False
+
+
 def configuration(level: str) -> dict[str, Any]:
     """For `logging.config.dictConfig`, which uvicorn applies in each of its processes."""
     return {

@@ -80,6 +80,7 @@ def _allow_many_connections() -> None:
 def _app() -> FastAPI:
     from asktell_service.api.app import create_app  # a supervisor is spared its memory
 
+    logs.collect_only_what_is_shown()
     log.info("Process %d has started", os.getpid())
     return create_app(migrated=True)
 

@@ -146,6 +146,52 @@ def test_waiting_commands_share_a_commit_and_a_refused_one_spoils_none(
     assert [(each.after.complete, each.after.pending) for each in committed] == [(0, 2), (1, 3)]
 
 
+def test_waiting_workers_share_a_step_and_each_gets_its_own_answer(new_engine, steps, monkeypatch):
+    engine = new_engine()
+    create(engine, "s", max_trials=8)
+    steps.may_end.clear()
+    engine.submit("s", Ask(count=3))
+    assert steps.begun.acquire(timeout=PATIENCE)
+    monkeypatch.setattr("asktell_service.sessions.turn._SECONDS", PATIENCE)
+    one, two = Result(trial=1, value=1.0), Result(trial=2, value=2.0)
+    commands = [
+        Tell(results=[one], ask=1, worker="a"),
+        Ask(count=2, worker="b"),
+        Tell(results=[one, two], ask=3, worker="c"),
+        Ask(worker="d"),
+    ]
+    futures = [engine.submit("s", command) for command in commands]
+    steps.may_end.set()
+
+    answers = [future.result(PATIENCE) for future in futures]
+    assert [[t["id"] for t in each["trials"]] for each in answers] == [[4], [5, 6], [7, 8], []]
+    assert ["retry_after" in each for each in answers] == [False, False, True, True]
+    assert [(answers[i]["accepted"], answers[i]["duplicates"]) for i in (0, 2)] == [(1, 0), (1, 1)]
+    assert [scores.loss.tolist() for scores in steps.tells] == [[1.0, 2.0]]
+    assert [count for count, _ in steps.asks] == [0, 1]
+    with engine.read("s") as session:
+        assert "".join(t.worker for t in session.trials(range(4, 9)).values()) == "abbcc"
+
+
+@pytest.mark.parametrize("place", [0, 3, 8])
+def test_a_refusal_within_a_shared_step_is_its_senders_alone(new_engine, steps, place):
+    engine = new_engine()
+    create(engine, "s")
+    steps.may_end.clear()
+    engine.submit("s", Ask(count=9))
+    assert steps.begun.acquire(timeout=PATIENCE)
+    commands = [Tell(results=[Result(trial=i + 1, value=1.0)], ask=1) for i in range(9)]
+    commands[place] = Tell(results=commands[place].results, ask=10**9)
+    futures = [engine.submit("s", command) for command in commands]
+    steps.may_end.set()
+
+    assert isinstance(futures.pop(place).exception(PATIENCE), Invalid)
+    assert [each.result(PATIENCE)["trials"][0]["id"] for each in futures] == list(range(10, 18))
+    with engine.read("s") as session:
+        assert (session.row.complete, session.row.pending) == (8, 9)
+        assert session.trials([place + 1])[place + 1].status == "pending"
+
+
 def test_a_search_sees_metrics_constraints_and_pending_points_on_any_server(new_engine, steps):
     first, second = new_engine(), new_engine()
     create(first, "s", goals={"rate": {"low": 0.4}, "time": {"high": 9}})

@@ -5,6 +5,7 @@ from typing import Literal
 
 from fastapi import Request
 
+from asktell_service.api.bodies import header
 from asktell_service.api.shared_call import SharedCall
 from asktell_service.errors import Forbidden, Unauthorized, quote
 from asktell_service.settings import Settings, is_loopback
@@ -59,7 +60,7 @@ class Gate:
         return caller
 
     def _identify(self, request: Request) -> Token:
-        scheme, _, secret = request.headers.get("authorization", "").partition(" ")
+        scheme, _, secret = (header(request, b"authorization") or "").partition(" ")
         if scheme.lower() != "bearer" or not secret.strip():
             raise Unauthorized("this server needs the header Authorization: Bearer TOKEN")
         caller = self._tokens.get(tokens.digest(secret.strip()))
@@ -87,10 +88,10 @@ def _require_direct_local_request(request: Request) -> None:
             raise Forbidden(f"the header {name.decode()} shows a forwarded request{advice}")
     if request.scope["http_version"] == "1.0":  # all that gives away nginx's bare proxy_pass
         raise Forbidden(f"the request is in HTTP/1.0, as a proxy's are{advice}")
-    host = request.headers.get("host", "")
+    host = header(request, b"host") or ""
     name = host[1:].partition("]")[0] if host.startswith("[") else host.partition(":")[0]
     if not is_loopback(name):
         raise Forbidden(f"the header Host is {quote(host)}, not this machine{advice}")
-    origin = request.headers.get("origin")
+    origin = header(request, b"origin")
     if origin is not None and origin.lower() != f"http://{host.lower()}":
         raise Forbidden(f"the header Origin is {quote(origin)}, another site{advice}")

@@ -5,6 +5,7 @@ import re
 from typing import Any
 
 from fastapi import Request
+from starlette.requests import ClientDisconnect
 
 from asktell_service.errors import Invalid, TooLarge, WrongType, quote
 from asktell_service.limits import Limits
@@ -15,19 +16,28 @@ _CONTAINERS_A_TRIAL = 10
 _SMALL_BYTES = 2**16
 
 
+def header(request: Request, name: bytes) -> str | None:
+    """As `request.headers.get`, which takes several times as long. `name` is in lower case."""
+    for each, value in request.scope["headers"]:
+        if each == name:
+            return value.decode("latin-1")
+    return None
+
+
 def media_type(request: Request) -> str:
-    return request.headers.get("content-type", "").partition(";")[0].strip().lower()
+    return (header(request, b"content-type") or "").partition(";")[0].strip().lower()
 
 
 async def read_body(request: Request, limits: Limits) -> bytes:
-    declared = request.headers.get("content-length", "")
+    declared = header(request, b"content-length") or ""
     size = int(declared) if declared.isdecimal() else 0
-    body = bytearray()
-    if size <= limits.body_bytes:
-        async for chunk in request.stream():
-            body += chunk
-            if (size := len(body)) > limits.body_bytes:
-                break
+    body, more = bytearray(), True
+    while more and size <= limits.body_bytes:
+        message = await request.receive()
+        if message["type"] == "http.disconnect":
+            raise ClientDisconnect
+        body += message.get("body", b"")
+        size, more = len(body), message.get("more_body", False)
     if size > limits.body_bytes:
         raise TooLarge(f"the body is over {limits.body_bytes} bytes (ASKTELL_MAX_BODY_BYTES)")
     return bytes(body)

@@ -2,8 +2,8 @@
 
 import functools
 import logging
+import random
 import re
-import secrets
 import time
 
 from prometheus_client import Counter, Gauge, Histogram
@@ -22,6 +22,7 @@ _SECONDS = Histogram(
 )
 _ACTIVE = Gauge("asktell_requests_active", "Requests under way.", multiprocess_mode="livesum")
 _USABLE_ID = re.compile(rb"[\w.:-]{1,100}")
+_ids = random.Random()
 
 log = logging.getLogger("asktell.requests")
 
@@ -69,7 +70,7 @@ def _identify(scope: Scope) -> str:
     for name, value in scope["headers"]:
         if name == b"x-request-id" and _USABLE_ID.fullmatch(value):
             return value.decode()
-    return secrets.token_hex(8)
+    return _ids.randbytes(8).hex()
 
 
 def _record(scope: Scope, status: int, seconds: float) -> None:

@@ -11,7 +11,7 @@ from fastapi import APIRouter, Request, Response
 from fastapi.routing import APIRoute
 
 from asktell_service.api.access import Need
-from asktell_service.api.bodies import parse_json, read_body
+from asktell_service.api.bodies import header, parse_json, read_body
 from asktell_service.api.context import context
 from asktell_service.errors import Invalid, NotFound, quote, suggest
 from asktell_service.records import Replay
@@ -96,7 +96,7 @@ class Route(APIRoute):
 
 def replay_of(request: Request, content: bytes | None = None) -> Replay | None:
     """The request's Idempotency-Key, if any. `content` stands for a body that the route read."""
-    key = request.headers.get("idempotency-key")
+    key = header(request, b"idempotency-key")
     if key is None:
         return None
     if not 0 < len(key) <= _KEY_LENGTH:

@@ -11,6 +11,7 @@ from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from asktell_service.api import binary
+from asktell_service.api.bodies import header
 from asktell_service.api.context import context
 from asktell_service.api.observe import RESULTS
 from asktell_service.api.problems import cut_short, problem
@@ -62,7 +63,7 @@ async def report_progress(request: Request, name: str, body: Reports) -> Respons
 
 
 def _with_trials(request: Request, content: Receipt) -> Response:
-    trials, accepted = content["trials"], request.headers.get("accept", "")
+    trials, accepted = content["trials"], header(request, b"accept") or ""
     if trials and binary.MEDIA_TYPE in accepted and binary.has_large_array(trials[0]["params"]):
         return Response(binary.encode(content), media_type=binary.MEDIA_TYPE)
     return reply(content)

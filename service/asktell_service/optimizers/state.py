@@ -11,13 +11,15 @@ from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
 import numpy as np
+import orjson
 
 Part = TypeVar("Part", bound=tuple[Any, ...])
 
 FORMAT_VERSION = 1
 _PREFIX = struct.Struct("<II")  # format version, length of the JSON header
-_DTYPES = frozenset({"<f8", "<f4", "<i8", "<u8", "<i4", "<u4", "|u1", "|b1"})
-_JSON = json.JSONEncoder(separators=(",", ":"), check_circular=False)
+_DTYPES = {
+    np.dtype(name): name for name in ("<f8", "<f4", "<i8", "<u8", "<i4", "<u4", "|u1", "|b1")
+}
 _names: dict[type, str] = {}
 
 
@@ -88,13 +90,15 @@ def encode(fields: Mapping[str, Any]) -> bytes:
     scalars, layouts, buffers = {}, {}, []
     for name, value in fields.items():
         if isinstance(value, np.ndarray):
-            if value.dtype.str not in _DTYPES:
+            if value.dtype not in _DTYPES:
                 raise TypeError(f"{name} has the type {value.dtype}, which is never stored")
-            layouts[name] = (value.dtype.str, value.shape)
+            layouts[name] = (_DTYPES[value.dtype], value.shape)
             buffers.append(value.tobytes())
-        else:
-            scalars[name] = value.item() if isinstance(value, np.generic) else value
-    header = _JSON.encode({"scalars": scalars, "arrays": layouts}).encode()
+            continue
+        plain = value.item() if isinstance(value, np.generic) else value
+        is_odd = type(plain) is float and not math.isfinite(plain)  # orjson would write null
+        scalars[name] = orjson.Fragment(json.dumps(plain)) if is_odd else plain
+    header = orjson.dumps({"scalars": scalars, "arrays": layouts})
     return b"".join([_PREFIX.pack(FORMAT_VERSION, len(header)), header, *buffers])
 
 
@@ -106,7 +110,7 @@ def decode(stored: bytes) -> dict[str, Any]:
     header = json.loads(stored[_PREFIX.size : offset])
     fields: dict[str, Any] = header["scalars"]
     for name, (dtype, shape) in header["arrays"].items():
-        if dtype not in _DTYPES:
+        if dtype not in _DTYPES.values():
             raise ValueError(f"{name} has the type {dtype}, which is never stored")
         # Copied, because Numba compiles a second version of a kernel for read-only arrays.
         fields[name] = np.frombuffer(stored, dtype, math.prod(shape), offset).reshape(shape).copy()

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from sqlalchemy import Connection
 
@@ -10,17 +10,19 @@ from asktell_service.limits import Limits
 from asktell_service.optimizers.state import State
 from asktell_service.records import Receipt, Replay, SessionRow, Stop, new_version
 from asktell_service.sessions.cache import Cache, Entry
-from asktell_service.sessions.commands.ask import handed_out, most_at_once, with_params
+from asktell_service.sessions.commands.ask import Ask, handed_out, most_at_once, with_params
 from asktell_service.sessions.commands.leases import Expire
 from asktell_service.sessions.commands.session import Command, Session, shows_pending
 from asktell_service.sessions.commands.status import note_progress
 from asktell_service.sessions.commands.stops import StopTrials
+from asktell_service.sessions.commands.tell import Tell, trade
 from asktell_service.store import curves, replays, sessions, trials
 from asktell_service.store.changes import Changes
 
 # A turn takes no further command once it has reached either of these.
 _SECONDS = 0.05
 _NUMBERS = 1_000_000
+_TRIALS_A_STEP = 256  # so that the first of many requests does not wait long for the rest
 _NARROWEST_CAPPED = 1_000  # numbers; narrower trials keep their vectors under any cap
 
 
@@ -80,15 +82,21 @@ class Turn:
         """None if there is nothing to save."""
         row, setup, state, leased, _ = self.entry
         assert state is not None
-        session = Session(row, setup, state.copy(), self._now, self._limits, leased)
+        session = Session(row, setup, state, self._now, self._limits, leased)
         closes_at = time.monotonic() + _SECONDS
         try:
             for command in self._due:
-                session, _ = session.after(command)
-            for request in self._requests:
-                session = self._answer(session, request)
-                if time.monotonic() > closes_at:
-                    break
+                command.apply(session := session.copy())
+            most = len(self._requests)
+            while most and (group := self._next_group(most)):
+                try:
+                    session = self._answer(session, group)
+                except Exception as error:
+                    if len(group) > 1:  # halves find the one that is refused
+                        most = len(group) // 2
+                        continue
+                    self.answers.append(error)
+                most = len(self._requests) if time.monotonic() < closes_at else 0
         finally:
             for each in self._fetched:
                 if leased[each].status != "pending":
@@ -107,21 +115,33 @@ class Turn:
         row = changes.after if changes else self.entry.row
         cache.keep(Entry(row, session.setup, session.state.saved(), leased, self.entry.alone))
 
-    def _answer(self, session: Session, request: Request) -> Session:
-        command, replay = request
-        try:
-            if replay and replay.key in self._known:
-                receipt = replays.receipt_for(replay, *self._known[replay.key])
-                self.answers.append(with_params(session, receipt))
-                return session
-            after, receipt = session.after(command)
-            self.answers.append(with_params(after, receipt))
-        except Exception as error:
-            self.answers.append(error)
+    def _next_group(self, most: int) -> Sequence[Request]:
+        """The next request; or as many new asks and tells as may share a step of the search."""
+        waiting = self._requests[len(self.answers) :][:most]
+        size, keys = 0, set()
+        for count, (command, replay) in enumerate(waiting if len(waiting) > 1 else ()):
+            size += command.size
+            is_repeat = replay and (replay.key in keys or replay.key in self._known)
+            if is_repeat or size > _TRIALS_A_STEP or type(command) not in (Ask, Tell):
+                return waiting[: max(count, 1)]
+            keys.add(replay and replay.key)
+        return waiting
+
+    def _answer(self, session: Session, group: Sequence[Request]) -> Session:
+        """Answer all of the group, or raise and change nothing."""
+        command, replay = group[0]
+        if replay and replay.key in self._known:
+            receipt = replays.receipt_for(replay, *self._known[replay.key])
+            self.answers.append(with_params(session, receipt))
             return session
-        if replay:
-            self._receipts[replay] = receipt
-            self._known[replay.key] = replay.fingerprint, receipt
+        after = session.copy()
+        commands: list[Any] = [request.command for request in group]
+        receipts = trade(after, commands) if len(group) > 1 else [command.apply(after)]
+        self.answers += [with_params(after, receipt) for receipt in receipts]
+        for (_, replay), receipt in zip(group, receipts, strict=True):
+            if replay:
+                self._receipts[replay] = receipt
+                self._known[replay.key] = replay.fingerprint, receipt
         return after
 
     def _plan_stops(self, stops: dict[int, Stop], width: int) -> bool:

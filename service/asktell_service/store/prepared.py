@@ -5,6 +5,7 @@ what SQLite does. Only plain types pass through here: text, integers, floats, by
 """
 
 from collections.abc import Callable, Mapping, Sequence
+from operator import itemgetter
 from typing import Any
 
 from sqlalchemy import ClauseElement, Connection, Dialect, Table, bindparam
@@ -28,12 +29,14 @@ class Prepared:
 
         On PostgreSQL it travels with the next query or the commit, which then raises its error.
         """
+        if not each:
+            return
         sql, bind = self._compile(connection.dialect)
-        if connection.dialect.name != "sqlite":
+        if connection.dialect.name == "sqlite":
+            driver(connection).executemany(sql, map(bind, each))
+        else:
             for values in each:
                 driver(connection).defer(sql, bind(values))
-        elif each:
-            driver(connection).executemany(sql, map(bind, each))
 
     def _compile(self, dialect: Dialect) -> tuple[str, Callable[[Values], Any]]:
         """The SQL, and what turns named values into the driver's parameters."""
@@ -45,11 +48,11 @@ class Prepared:
             order = compiled.positiontup
 
             def bind(values: Values) -> Any:
-                if constants:
-                    values = {**constants, **values}
+                values = {**constants, **values}
                 return [values[name] for name in order]
 
-            self._compiled[dialect.name] = str(compiled), bind
+            is_plain = len(order) > 1 and not constants
+            self._compiled[dialect.name] = str(compiled), itemgetter(*order) if is_plain else bind
         return self._compiled[dialect.name]
 
 

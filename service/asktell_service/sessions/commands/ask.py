@@ -1,6 +1,7 @@
 """Handing out trials."""
 
 import hashlib
+from collections.abc import Sequence
 from typing import Annotated, Literal
 
 from pydantic import ConfigDict, Field
@@ -41,31 +42,48 @@ class Ask(FromWorker, Command):
 
     def apply(self, session: Session) -> Receipt:
         check_uid(session.row, self.uid)
-        return ask(session, self.count, self.worker)
+        return ask(session, [(self.count, self.worker)])[0]
 
 
 def size_of(count: Count) -> int:
     return _USUAL_GENERATION if count == "generation" else count
 
 
-def ask(session: Session, count: Count, worker: str | None) -> Receipt:
-    """Up to `count` trials. The receipt lacks their parameters, which `with_params` adds."""
-    row = session.row
-    wanted = _how_many(session, count)
-    left = wanted if row.max_trials is None else row.max_trials - row.budget_used - row.pending
+def ask(session: Session, wishes: Sequence[tuple[Count, str | None]]) -> list[Receipt]:
+    """Up to each count of trials for its worker, the first served first, in one step of the search.
+
+    The receipts lack the trials' parameters, which `with_params` adds.
+    """
+    row, counts, total = session.row, [], 0
+    for count, _ in wishes:
+        counts.append(_how_many(session, count, row.pending + total))
+        total += counts[-1]
+    if row.max_trials is not None:
+        total = min(total, row.max_trials - row.budget_used - row.pending)
     new = []
-    if row.status == "running" and min(wanted, left) > 0:
-        new = _new_trials(session, min(wanted, left), worker)
+    if row.status == "running" and total > 0:
+        new = _new_trials(session, total)
         if not new:
             settle(session)
-    if new:
-        note_served(row)
-    elif wanted and row.status != "finished":
-        note_waiting(row, worker, session.now)
-    leases = [{"id": trial.id, "expires_at": moment(trial.expires_at)} for trial in new]
+    receipts, first = [], 0
+    for count, (_, worker) in zip(counts, wishes, strict=True):
+        receipts.append(_lease(session, new[first : first + count], count, worker))
+        first += count
+    return receipts
+
+
+def _lease(session: Session, trials: list[Trial], wanted: int, worker: str | None) -> Receipt:
+    row, leases = session.row, []
+    for trial in trials:
+        trial.worker = worker
+        leases.append({"id": trial.id, "expires_at": moment(trial.expires_at)})
     receipt: Receipt = {"status": row.status, "uid": row.uid, "trials": leases}
-    if len(new) < wanted and row.status != "finished":
+    if len(trials) < wanted and not row.finish_reason:
         receipt["retry_after"] = _RETRY_SECONDS
+    if trials:
+        note_served(row)
+    elif "retry_after" in receipt:
+        note_waiting(row, worker, session.now)
     return receipt
 
 
@@ -108,16 +126,16 @@ def most_at_once(setup: Setup, limits: Limits) -> tuple[int, str]:
     return most, "ASKTELL_MAX_COUNT" if most == limits.count else "ASKTELL_MAX_REPLY_NUMBERS"
 
 
-def _how_many(session: Session, count: Count) -> int:
+def _how_many(session: Session, count: Count, out: int) -> int:
     most, limit = most_at_once(session.setup, session.limits)
     if count == "generation":
-        return min(most, session.setup.search.optimizer.wanted(session.state, session.row.pending))
+        return min(most, session.setup.search.optimizer.wanted(session.state, out))
     if count > most:
         raise Invalid(f"count is {count}, and this session gives {most} at most ({limit})")
     return count
 
 
-def _new_trials(session: Session, count: int, worker: str | None) -> list[Trial]:
+def _new_trials(session: Session, count: int) -> list[Trial]:
     row, search = session.row, session.setup.search
     session.check_room("count", row.pending + count)
     budget = Budget(row.budget_used, row.max_trials, row.target)
@@ -125,8 +143,7 @@ def _new_trials(session: Session, count: int, worker: str | None) -> list[Trial]
     new, until = [], session.now + row.lease_seconds
     for source, values, point, tag, generation, seed, opponent in offers:
         trial = session.add(source, Vectors.of(values, point, tag, opponent))
-        trial.generation, trial.seed = generation, seed
-        trial.worker, trial.expires_at = worker, until
+        trial.generation, trial.seed, trial.expires_at = generation, seed, until
         new.append(trial)
     if new and (row.next_expiry is None or until < row.next_expiry):
         row.next_expiry = until

@@ -27,13 +27,12 @@ class Session:
     stored: Mapping[int, Trial] = field(default_factory=dict)  # as saved, and never changed
     changed: dict[int, Trial] = field(default_factory=dict)
 
-    def after(self, command: "Command") -> tuple[Self, Receipt]:
-        """Apply a command to a copy, so that one that is refused leaves nothing behind."""
+    def copy(self) -> Self:
+        """For commands to change, so that one that is refused leaves nothing behind."""
         row, state = SessionRow(**vars(self.row)), self.state.copy()
-        copy = type(self)(
+        return type(self)(
             row, self.setup, state, self.now, self.limits, self.stored, dict(self.changed)
         )
-        return copy, command.apply(copy)
 
     def trial(self, trial_id: int) -> Trial | None:
         return self.changed.get(trial_id) or self.stored.get(trial_id)

@@ -14,7 +14,14 @@ from asktell_service.policies.observed import Observed, moments_of
 from asktell_service.records import MOVES, Receipt, SessionRow, Trial
 from asktell_service.schema import Model, Natural
 from asktell_service.sessions.commands import leases
-from asktell_service.sessions.commands.ask import FromWorker, ask, most_at_once, size_of, ticket
+from asktell_service.sessions.commands.ask import (
+    Ask,
+    FromWorker,
+    ask,
+    most_at_once,
+    size_of,
+    ticket,
+)
 from asktell_service.sessions.commands.outcomes import Outcome, judge, note_spread, record
 from asktell_service.sessions.commands.session import Command, Session, check_uid
 from asktell_service.sessions.commands.status import settle
@@ -57,6 +64,9 @@ class Result(Measurement, OfTrial):
         return self
 
 
+_Taken = list[tuple[Trial, Result]]  # each trial as it was before its result
+
+
 class Tell(FromWorker, Command):
     model_config = ConfigDict(
         json_schema_extra={"examples": [{"results": [{"trial": 1, "value": 0.031}], "ask": 1}]}
@@ -76,16 +86,36 @@ class Tell(FromWorker, Command):
         return len(self.results) + size_of(self.ask or 0)
 
     def apply(self, session: Session) -> Receipt:
-        check_uid(session.row, self.uid)
-        return tell(session, self.results) | ask(session, self.ask or 0, self.worker)
+        return trade(session, [self])[0]
 
 
-def tell(session: Session, results: Sequence[Result]) -> Receipt:
+def trade(session: Session, commands: Sequence[Ask | Tell]) -> list[Receipt]:
+    """Take everyone's results, and then hand out everyone's trials: one step of the search each."""
+    fresh: _Taken = []
+    late: _Taken = []  # of trials that were stopped
+    receipts, wishes = [], []
+    for command in commands:
+        check_uid(session.row, command.uid)
+        if type(command) is Tell:
+            receipts.append(_take_all(session, command.results, fresh, late))
+            wishes.append((command.ask or 0, command.worker))
+        elif type(command) is Ask:
+            receipts.append({})
+            wishes.append((command.count, command.worker))
+    if fresh:
+        _teach(session, fresh)
+    for trial, _ in late:
+        finish_anyway(session, session.changed[trial.id])
+    if fresh or late:
+        settle(session)
+    return [told | asked for told, asked in zip(receipts, ask(session, wishes), strict=True)]
+
+
+def _take_all(session: Session, results: Sequence[Result], fresh: _Taken, late: _Taken) -> Receipt:
+    """Record one request's results, and add each new one to `fresh` or `late`."""
     most, limit = most_at_once(session.setup, session.limits)
     if len(results) > most:
         raise Invalid(f"results has more than {most} items ({limit})")
-    fresh: list[tuple[Trial, Result]] = []
-    late: list[tuple[Trial, Result]] = []  # of trials that were stopped
     accepted, unknown = 0, []
     for result in results:
         trial = session.trial(result.trial)
@@ -96,12 +126,6 @@ def tell(session: Session, results: Sequence[Result]) -> Receipt:
         elif _take(session, trial, result):
             accepted += 1
             (late if trial.status == "stopped" else fresh).append((trial, result))
-    if fresh:
-        _teach(session, fresh)
-    for trial, _ in late:
-        finish_anyway(session, session.changed[trial.id])
-    if fresh or late:
-        settle(session)
     duplicates = len(results) - accepted - len(unknown)
     return {"accepted": accepted, "duplicates": duplicates, "unknown": unknown}
 
@@ -126,8 +150,7 @@ def _take(session: Session, trial: Trial, result: Result) -> bool:
     return False
 
 
-def _teach(session: Session, fresh: list[tuple[Trial, Result]]) -> None:
-    """`fresh` holds the trials as they were handed out."""
+def _teach(session: Session, fresh: _Taken) -> None:
     setup, results = session.setup, [result for _, result in fresh]
     trials = session.for_search([trial for trial, _ in fresh])
     recorded = [session.changed[result.trial] for result in results]
