@@ -55,3 +55,11 @@ def test_a_branch_with_nothing_to_tune_is_asked_once(algorithm):
     driver.learn([{"weapon": "club"}], [0.5])
     driver.run(lambda params: params.get("draw", -1), 30, count=3)
     assert [t.params for t in driver.trials if "draw" not in t.params] == [{"weapon": "axe"}]
+
+
+def test_the_one_branch_with_something_left_to_tune_is_found_among_many():
+    weapon = {"type": "choice", "values": list(range(20))}
+    driver = Driver({"weapon": weapon, "draw": floats(0, 1, when={"weapon": 7})}, "random")
+    driver.run(lambda params: 0.0, 60)
+    plain = [trial.params["weapon"] for trial in driver.trials if "draw" not in trial.params]
+    assert len(plain) == len(set(plain)) > 10

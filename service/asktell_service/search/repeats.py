@@ -11,7 +11,7 @@ from asktell_service.optimizers.state import State, part
 from asktell_service.space import Space
 
 _BUCKETS = 64
-_ALTERNATIVES = 24
+_ALTERNATIVES = (24, 1_000)  # the second draw is for branches that are rare
 
 
 @part("repeats.seen")
@@ -40,21 +40,26 @@ class DiscreteBranches:
         self._smooth = space.columns[np.isinf(space.box.levels)]
 
     def claim(self, state: State, points: Floats) -> Floats:
-        """A point that would repeat a trial has ever more of its coordinates drawn anew."""
-        space, points = self._space, points.copy()
-        values = space.values(points)
+        """Points that repeat no trial, as far as others can be found."""
+        points, values = points.copy(), self._space.values(points)
         for i in self._discrete(values):
-            if note(state, values[i], seen=True):
-                continue
-            rng = np.random.default_rng([i, *_hash(points[i])])
-            drawn = space.scatter(int(rng.integers(2**32)), _ALTERNATIVES)
-            rates = np.linspace(1 / space.size, 1, _ALTERNATIVES)[:, None]
-            others = np.where(rng.random(drawn.shape) < rates, drawn, points[i])
-            for point, row in zip(others, space.values(others), strict=True):
-                if not self._discrete(row[None]).size or note(state, row, seen=True):
-                    points[i] = point
-                    break
+            if not note(state, values[i], seen=True):
+                points[i] = self._instead(state, points[i], int(i))
         return points
+
+    def _instead(self, state: State, point: Floats, place: int) -> Floats:
+        """Ever more of its coordinates are drawn anew."""
+        space, rng = self._space, np.random.default_rng([place, *_hash(point)])
+        for count in _ALTERNATIVES:
+            drawn = space.scatter(int(rng.integers(2**32)), count)
+            rates = np.linspace(1 / space.size, 1, count)[:, None]
+            others = np.where(rng.random(drawn.shape) < rates, drawn, point)
+            rows = space.values(others)
+            discrete = set(self._discrete(rows).tolist())
+            for i, row in enumerate(rows):
+                if i not in discrete or note(state, row, seen=True):
+                    return others[i]
+        return point
 
     def mark(self, state: State, values: Floats, *, seen: bool) -> None:
         for row in values[self._discrete(values)]:
