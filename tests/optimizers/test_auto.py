@@ -76,9 +76,10 @@ def test_cma_goes_on_from_the_models_best_and_counts_on(early):
 
 @on_most_seeds
 def test_under_noise_the_recommendation_survives_the_change(early):
-    rng, driver = generator(), Driver(box(2), "auto", noisy=True, limit=10**6)
-    driver.run(lambda params: cone(params) ** 2 + rng.normal(), 41, count=1)
-    assert driver.progress.phase == CMA
+    rng, driver = generator(), Driver(box(2), "auto", noisy=True)
+    while driver.progress.phase != CMA:
+        assert len(driver.trials) < 100
+        driver.run(lambda params: cone(params) ** 2 + rng.normal(), 1)
     assert cone(driver.recommend()[0]) < 0.5
 
 

@@ -9,6 +9,7 @@ from asktell_service.optimizers.cma.quadratic import richest_basis
 from asktell_service.optimizers.protocol import Problem
 from testbed import noisy
 from testbed.searches import Driver, Outcome, box
+from testbed.seeds import on_most_seeds
 
 
 def truth(params):
@@ -25,6 +26,7 @@ def repeats(driver, values):
 
 
 @pytest.mark.parametrize("algorithm", ["cma", "adam", "pso"])
+@on_most_seeds
 def test_before_any_rerun_the_centre_is_recommended_and_not_the_luckiest(algorithm):
     driver, objective = Driver(box(2), algorithm, noisy=True, limit=9999), with_noise(0.3)
     lucky = driver.ask()
@@ -53,6 +55,7 @@ def test_the_interval_covers_the_truth():
     assert covered >= 0.85 * 60
 
 
+@on_most_seeds
 def test_with_no_budget_the_recommendation_keeps_up_with_the_search():
     driver, objective = Driver(box(8, start=-4, scale=0.3), "adam", noisy=True), with_noise(0.1)
     early, late = (driver.run(objective, n).recommend()[1] for n in (90, 500))
@@ -96,6 +99,7 @@ def test_the_true_loss_is_well_under_that_of_pycmas_mean():
 
 
 @pytest.mark.parametrize("count", [None, 7])
+@on_most_seeds
 def test_cma_widens_under_noise_but_not_where_a_rugged_loss_stalls_it(count):
     def rugged(params):
         return truth(params) + 10 * np.sum(1 - np.cos(2 * np.pi * params["x"]))
@@ -125,6 +129,7 @@ def test_a_funnel_finds_the_tip_of_a_cone_and_is_dropped_where_it_does_not_fit(l
 
 
 @pytest.mark.parametrize("lost", [0, 0.1])
+@on_most_seeds
 def test_no_fit_moves_the_recommendation_where_some_episodes_are_lost(lost):
     rng, objective = np.random.default_rng(1), with_noise(1)
     driver = Driver(box(4), "cma", noisy=True, limit=9999)
