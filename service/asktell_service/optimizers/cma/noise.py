@@ -4,6 +4,7 @@ Left alone, CMA-ES shrinks until its ranking is all noise, and then wanders. A r
 loss stalls it too, but there it must go on shrinking. So when the median stops improving, one
 generation is drawn as twins. Only if twins rank far apart does the distribution widen,
 and never past its first spread: there a larger population must make up for the noise.
+From then on the mean follows the fitted optimum, for as long as twins disagree.
 """
 
 import math
@@ -123,6 +124,7 @@ class Smoother:
             widest = max(1.0, _TRAVELLED * float(np.abs(state.get(Gaussian).mean).max(initial=0)))
             if (spread := state.get(Gaussian).spread) > widest:
                 self._distribution.widen(state, widest / spread)
+            self._follow_the_fit(state)
 
     def retire(self, state: State, selection: Selection) -> None:
         """The run ends with this generation."""
@@ -137,6 +139,12 @@ class Smoother:
         centre = self._distribution.centre(state)
         fitted = self._fitted(state, centre)
         return self.averaging.steadied(state, centre) if fitted is None else fitted
+
+    def _follow_the_fit(self, state: State) -> None:
+        """Move the mean to where all results put the minimum: one generation says too little."""
+        if (fitted := self._fitted(state, self._distribution.centre(state))) is not None:
+            mean = self._distribution.numbers(fitted)
+            state.put(state.get(Gaussian)._replace(mean=mean))
 
     def _fitted(self, state: State, centre: Floats) -> Floats | None:
         points, losses = state.get(Archive)

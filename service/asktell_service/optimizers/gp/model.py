@@ -96,9 +96,9 @@ class Model:
         after = means + _NODES[:, None, None] * shifts  # (node, trial, choice)
         return _WEIGHTS @ (after[:, :, means.argmin()] - after.min(axis=2)) * np.exp(chances)
 
-    def curvature(self, steps: Floats) -> Floats:
-        """The mean's second derivatives at the centre, over and in units of these (d,) steps."""
-        x = (self.centre + np.vstack([np.diag(steps), -np.diag(steps)])) / self._units
+    def curvature(self, centre: Floats, steps: Floats) -> Floats:
+        """The mean's second derivatives at an input, over and in units of these (d,) steps."""
+        x = (centre + np.vstack([np.diag(steps), -np.diag(steps)])) / self._units
         above, below = np.split(self._process.gradients(x)[1].mean[:, 0] * steps / self._units, 2)
         return (above - below + (above - below).T) / 4
 

@@ -126,7 +126,8 @@ class Gp:
         if not (state.get(Counters).steps and _has_a_slope(sample)):
             return Belief(*state.get(_Origin))
         if self._is_noisy(state):
-            return regions.surroundings(sample, inputs, self._safest(self._region(state, sample)))
+            region = self._region(state, sample)
+            return regions.surroundings(region.model, sample, inputs, self._safest(region))
         return regions.contours(self._region(state, sample, _NEAR), sample, inputs)
 
     def adopt(self, state: State, belief: Belief) -> None:

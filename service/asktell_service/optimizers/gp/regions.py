@@ -22,6 +22,7 @@ _WIDE_REACH = 2.0  # first spreads
 _NEIGHBOURS, _NEIGHBOURS_A_DIMENSION = 10, 7
 _NEAR_REACH = 1.5
 _NARROWEST, _WIDEST = 1e-4, 30.0  # a belief's variances along its axes, over their median
+_FLATTEST_NOISY = 0.03  # of the largest curvature: a smaller one may be all noise
 _BELIEF_SPREAD = 0.5  # of the region's reach
 _DOUBT = 0.3  # about the best value of a choice
 
@@ -75,8 +76,7 @@ def contours(region: Region, sample: Sample, inputs: Inputs) -> Belief:
     spread, correlation = np.full(reach.size, _DOUBT), np.eye(reach.size)
     if ordered.any():
         block = np.ix_(ordered, ordered)
-        curvatures, axes = np.linalg.eigh(model.curvature(reach / 2)[block])
-        curvatures = np.maximum(np.abs(curvatures), 1e-8 * np.abs(curvatures).max() or 1.0)
+        curvatures, axes = _axes(model.curvature(model.centre, reach / 2)[block], 1e-8)
         covariance = (
             axes * np.clip(np.median(curvatures) / curvatures, _NARROWEST, _WIDEST) @ axes.T
         )
@@ -90,12 +90,28 @@ def contours(region: Region, sample: Sample, inputs: Inputs) -> Belief:
     return Belief(inputs.points(model.centre[None])[0], spread.clip(1e-10, 1), correlation)
 
 
-def surroundings(sample: Sample, inputs: Inputs, centre: Floats) -> Belief:
-    """For noisy results: as wide as the better half of them lie around the input `centre`."""
-    better = sample.x[sample.ranking()[: len(sample.x) // 2 + 1]]
-    spread = np.sqrt(np.square(better - centre).mean(axis=0)) * inputs.units
-    spread[inputs.unordered] = _DOUBT
-    return Belief(inputs.points(centre[None])[0], spread.clip(1e-10, 1))
+def surroundings(model: Model, sample: Sample, inputs: Inputs, centre: Floats) -> Belief:
+    """For noisy results: the model's contours around the input `centre`.
+
+    They have the volume of the better half of the results.
+    """
+    better, ordered = sample.x[sample.ranking()[: len(sample.x) // 2 + 1]], ~inputs.unordered
+    reach = np.sqrt(np.square(better - centre).mean(axis=0)) * ordered
+    spread, correlation = np.full(reach.size, _DOUBT), np.eye(reach.size)
+    if ordered.any():
+        block = np.ix_(ordered, ordered)
+        curvatures, axes = _axes(model.curvature(centre, reach)[block], _FLATTEST_NOISY)
+        covariance = axes * np.exp(np.log(curvatures).mean()) / curvatures @ axes.T
+        deviations = np.sqrt(covariance.diagonal())
+        correlation[block] = covariance / np.outer(deviations, deviations)
+        spread[ordered] = (reach * inputs.units)[ordered] * deviations
+    return Belief(inputs.points(centre[None])[0], spread.clip(1e-10, 1), correlation)
+
+
+def _axes(hessian: Floats, flattest: float) -> tuple[Floats, Floats]:
+    """The curvature along each axis, at least the share `flattest` of the largest, and the axes."""
+    curvatures, axes = np.linalg.eigh(hessian)
+    return np.maximum(np.abs(curvatures), flattest * np.abs(curvatures).max() or 1.0), axes
 
 
 def _distances(x: Floats, centre: Floats, lengths: Floats, inputs: Inputs) -> Floats:
