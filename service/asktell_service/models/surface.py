@@ -1,13 +1,15 @@
-"""A Bayesian quadratic response surface, for results in which noise swamps the signal.
+"""A Bayesian response surface, for results in which noise swamps the signal.
 
-The loss is a + Σ gᵢxᵢ + Σ hᵢxᵢ² + Σ kᵢⱼxᵢxⱼ, plus an effect for each value of a choice, where x
-is the offset from a home point in first spreads. Thousands of results determine few of these
-coefficients well, so the priors matter:
+The loss is a + Σ gᵢxᵢ + Σ hᵢxᵢ² + Σ kᵢⱼxᵢxⱼ + Σ tᵢuᵢ³, plus an effect for each value of a choice.
+x is the offset from a home point in first spreads, and u that from the centre of the trials at the
+time. Thousands of results determine few of these coefficients well, so the priors matter:
 
 - The curvatures h are log-normal around a level that they share.
 - The slopes g are heavy-tailed, on a scale that the evidence chooses. One candidate scale is 0,
   which says that home is already the best point.
 - The pairs k are small beside the curvatures of their two numbers.
+- The cubes t are in proportion to the curvatures, on a scale that the evidence chooses: the skew.
+  They take up what a lopsided peak adds to the slopes that wide trials see.
 """
 
 import math
@@ -27,6 +29,8 @@ _TAILS = 4  # degrees of freedom of the slopes' and the effects' priors
 # Candidates for the mean squared distance from home to the minimum, and their prior weights.
 _DISTANCES = np.array([0, 0.01, 0.03, 0.1, 0.3, 1, 3, 10, 30, 100])
 _LOG_WEIGHTS = np.log([4, 1, 1, 1, 1, 1, 1, 0.5, 0.2, 0.1])
+_SKEWS = 0.025 * 2.0 ** np.arange(8)  # candidates for the root mean square of t / h
+USUAL_SKEW = 0.3
 _MOST_FADED = 2.0  # log odds
 _DAMPING = 0.7
 _PRIOR_RESULTS = 4  # what the first guess at the noise counts for
@@ -42,15 +46,18 @@ class Terms:
         self.pairs = np.triu_indices(size if size <= _MOST_PAIRED else 0, 1)
         self.slopes, self.squares = slice(size), slice(size, 2 * size)
         self.products = slice(2 * size, 2 * size + self.pairs[0].size)
-        self.effects = slice(self.products.stop, self.products.stop + int(self.edges[-1]))
+        self.cubes = slice(self.products.stop, self.products.stop + size)
+        self.effects = slice(self.cubes.stop, self.cubes.stop + int(self.edges[-1]))
         self.count = self.effects.stop + 1  # the constant comes last
 
-    def rows(self, points: Floats, home: Floats) -> Floats:
+    def rows(self, points: Floats, home: Floats, centre: Floats) -> Floats:
         """(n, count) for points whose unordered coordinates hold an index."""
         x = points[:, self.numbers] - home[self.numbers]
         rows = np.zeros((len(points), self.count))
         rows[:, self.slopes], rows[:, self.squares], rows[:, -1] = x, x * x, 1
         rows[:, self.products] = x[:, self.pairs[0]] * x[:, self.pairs[1]]
+        u = points[:, self.numbers] - centre[self.numbers]
+        rows[:, self.cubes] = u * u * u
         np.put_along_axis(rows[:, self.effects], self.taken(points), 1.0, axis=1)
         return rows
 
@@ -95,6 +102,7 @@ class Surface(NamedTuple):
     noise: float  # the variance of one observation
     likelihoods: Floats  # the logarithm, for each distance
     at_home: float  # the probability that no change of the numbers improves on home
+    skew: float = USUAL_SKEW
 
     @classmethod
     def prior(cls, terms: Terms) -> "Surface":
@@ -144,9 +152,7 @@ def refit(terms: Terms, sums: Sums, last: Surface, home: Floats) -> Surface:
     remaining = information[:size, :size] - information[:size, size:] @ coupling
     strengths, axes = np.linalg.eigh(remaining * np.outer(scales, scales))
     pulls = (pull[:size] - rest_pull @ coupling) * scales @ axes
-    ratios = _DISTANCES[:, None] * strengths.clip(0)
-    variances = _DISTANCES[:, None] / (1 + ratios)  # (distances, size) along the axes
-    likelihoods = (variances * pulls**2 - np.log1p(ratios)).sum(axis=1) / 2
+    variances, likelihoods = _under_each(_DISTANCES, strengths, pulls)
     log_odds = _LOG_WEIGHTS + likelihoods + sums.faded
     chances = _normalized(log_odds)
     variance = chances @ variances
@@ -155,7 +161,10 @@ def refit(terms: Terms, sums: Sums, last: Surface, home: Floats) -> Surface:
 
     squares = ((variances[1:] * pulls) @ axes.T) ** 2 + variances[1:] @ (axes**2).T
     surprise = _normalized(log_odds[1:]) / _DISTANCES[1:] @ squares * last.slope_scales
-    doubts = covariance.diagonal()[:size] + (coupling[:size] * scales @ axes) ** 2 @ variance
+    spill = coupling * scales @ axes * np.sqrt(variance)  # of the slopes' doubts into the rest
+    doubts = covariance.diagonal()[:size] + np.square(spill[:size]).sum(axis=1)
+    cubes = slice(terms.cubes.start - size, terms.cubes.stop - size)
+    skews = (covariance[cubes, cubes] + spill[cubes] @ spill[cubes].T) / np.outer(modes, modes)
     logs = last.log_curvatures + _DAMPING * (coefficients[terms.squares] / modes - 1).clip(-1, 1)
     own = slice(terms.effects.start - size, -1)
     fitted = variance @ strengths + len(mean) - float((covariance * precision).sum())
@@ -169,7 +178,23 @@ def refit(terms: Terms, sums: Sums, last: Surface, home: Floats) -> Surface:
         _noise(sums, coefficients, fitted),
         likelihoods,
         float(chances[0]),
+        _skew(coefficients[terms.cubes] / modes, skews, last.skew),
     )
+
+
+def _under_each(candidates: Floats, strengths: Floats, pulls: Floats) -> tuple[Floats, Floats]:
+    """Under each prior variance of independent terms: their posterior ones, and the evidence."""
+    ratios = candidates[:, None] * strengths.clip(0)
+    variances = candidates[:, None] / (1 + ratios)
+    return variances, (variances * pulls**2 - np.log1p(ratios)).sum(axis=1) / 2
+
+
+def _skew(means: Floats, covariance: Floats, assumed: float) -> float:
+    """From the posterior of t / h, by taking out the prior that was `assumed` for it."""
+    doubts, axes = np.linalg.eigh(covariance)
+    precisions = 1 / doubts.clip(1e-12)
+    _, likelihoods = _under_each(_SKEWS**2, precisions - assumed**-2, means @ axes * precisions)
+    return float(_normalized(likelihoods) @ _SKEWS)
 
 
 def _usual_log_curvature(size: int) -> float:
@@ -182,7 +207,8 @@ def _prior_of_the_rest(terms: Terms, last: Surface, home: Floats) -> tuple[Float
     size, modes = terms.numbers.size, np.exp(last.log_curvatures)
     pairs = 4 * _COUPLING**2 * modes[terms.pairs[0]] * modes[terms.pairs[1]] / max(size, 1)
     effects = _EFFECT**2 * np.repeat(last.effect_scales, np.diff(terms.edges))
-    precision = np.diag(1 / np.concatenate([np.ones(size), pairs, effects, [100.0]]))
+    cubes = np.square(last.skew * modes)
+    precision = np.diag(1 / np.concatenate([np.ones(size), pairs, cubes, effects, [100.0]]))
     shared = _LEVEL_SPREAD**2 / (_OWN_SPREAD**2 + size * _LEVEL_SPREAD**2)
     precision[:size, :size] = (np.eye(size) - shared) / np.outer(modes, modes) / _OWN_SPREAD**2
     mean = np.zeros(terms.count)

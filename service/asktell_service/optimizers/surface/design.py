@@ -8,21 +8,23 @@ import numpy as np
 
 from asktell_kernels import random_uniform
 from asktell_service.models.inputs import Inputs
-from asktell_service.models.surface import Surface, Terms
+from asktell_service.models.surface import USUAL_SKEW, Surface, Terms
 from asktell_service.optimizers.protocol import Domain, Floats
 from asktell_service.optimizers.state import part
 
 _SPREADS = 5  # first spreads in one unit of `Inputs`
 _DROP = 2.0
 _MOST_DROP = 0.35  # of all numbers together, in standard deviations of one observation
-_IN_SELF_PLAY = 1.5  # times the drop, which costs both sides alike
-_WIDEST = 1.0
+_MOST_IN_SELF_PLAY = 0.17  # times the root of the count of numbers: it costs both sides alike
+_WIDEST = 0.8
+# Some trials go further out, which tells a lopsided peak from a slope: how far, and their odds.
+_FURTHER, _FAR_ODDS = 1.7, 0.33
 _STEP = 0.5  # the longest move of the centre at one fit, in widths
 # Against a fixed opponent: the share of trials near the centre, and of numbers moved in each kind.
 _NEAR, _MOVED_NEAR, _MOVED_FAR = 0.15, 0.1, 0.7
 _MOVED = _NEAR * _MOVED_NEAR + (1 - _NEAR) * _MOVED_FAR
 # In self-play: how lopsided a pair is, and the share of numbers that lean to the same side.
-_LEAN, _LEANING_ALIKE = 0.2, 0.75
+_LEAN, _LEANING_ALIKE = 0.14, 0.65
 _DESCENTS, _LENGTHS = 6, np.geomspace(0.02, 2, 24)[:, None]  # of the search within the rules
 _MOST_CHANGES = 3.0  # choices that differ from the centre's in one trial, on average
 _LEAST_CHANCE = 0.02
@@ -36,6 +38,7 @@ class Design(NamedTuple):
     centre: Floats  # (size,) for an unordered coordinate, an index
     widths: Floats  # the root mean square distance of each number from the centre
     shares: Floats  # of each choice's values, end to end
+    wide: float = 0.0  # the share of the trials that go further out
 
 
 class Planner:
@@ -55,7 +58,7 @@ class Planner:
     def plan(self, surface: Surface, home: Floats, centre: Floats, observations: float) -> Design:
         """Move the centre towards the surface's minimum, and size the trials around it."""
         numbers, moved = self._terms.numbers, centre.copy()
-        widths = self._widths(surface, observations)
+        widths = self.widths(surface, observations)
         step = surface.newton_step(self._terms, centre[numbers] - home[numbers])
         moved[numbers] += step.clip(-_STEP * widths, _STEP * widths)
         moved[numbers] = moved[numbers].clip(self._low, self._high)
@@ -63,7 +66,8 @@ class Planner:
             moved[tied] = self._within_rules(surface, centre, step, widths)[tied]
         surface = self.with_dependants(surface, home, moved)
         moved[self._terms.choices] = self._best_values(surface, home)
-        return Design(moved, widths, self._shares(surface, moved))
+        odds = _FAR_ODDS * USUAL_SKEW / surface.skew
+        return Design(moved, widths, self._shares(surface, moved), odds / (1 + odds))
 
     def with_dependants(self, surface: Surface, home: Floats, centre: Floats) -> Surface:
         """With each value's effect including the parameters that it makes exist, at the centre."""
@@ -75,16 +79,17 @@ class Planner:
             return surface
         variants, coefficients = self.positions(points), surface.coefficients.copy()
         own = coefficients[terms.effects][terms.taken(variants)[values, owners]]
-        coefficients[terms.effects] += terms.rows(variants, home) @ surface.coefficients - own
+        losses = terms.rows(variants, home, centre) @ surface.coefficients
+        coefficients[terms.effects] += losses - own
         return surface._replace(coefficients=coefficients)
 
     def draw(self, design: Design, seed: int, count: int) -> Floats:
         """The points of `count` trials, as a `Batch` holds them."""
         size, numbers = self._domain.size, self._terms.numbers
-        dice = random_uniform(count * (3 * size + 1), seed).astype(np.float64).reshape(count, -1)
-        kind = dice[:, -1:]
-        signs, extents, rounding = dice[:, :-1].reshape(count, 3, size).transpose(1, 0, 2)
-        steps = np.where(signs[:, numbers] < 0.5, design.widths, -design.widths)
+        dice = random_uniform(count * (3 * size + 2), seed).astype(np.float64).reshape(count, -1)
+        kind, reach = dice[:, -1:], np.where(dice[:, -2:-1] < design.wide, _FURTHER, 1.0)
+        signs, extents, rounding = dice[:, :-2].reshape(count, 3, size).transpose(1, 0, 2)
+        steps = np.where(signs[:, numbers] < 0.5, reach, -reach) * design.widths
         values = self._values(design, extents[:, self._terms.choices])
         if not self._self_play:
             # Trials near the centre show how far below it the others lie: the curvature.
@@ -92,6 +97,7 @@ class Planner:
             return self._around(design, steps * moved / math.sqrt(_MOVED), values, rounding)
         # Mirrored sides would show the slopes alone. Lopsided ones also show the curvature.
         lean = np.where((extents[:, numbers] < _LEANING_ALIKE) == (kind < 0.5), _LEAN, -_LEAN)
+        lean /= reach**2
         ours, usual = signs[:, self._terms.choices] < 0.5, design.centre[self._terms.choices]
         sides = (
             self._around(design, steps * (lean + 1), np.where(ours, values, usual), rounding),
@@ -107,7 +113,7 @@ class Planner:
         variances = doubts + doubts[usual] - 2 * covariance[np.arange(usual.size), usual]
         return (effects[usual] - effects) / np.sqrt(np.maximum(variances, 1e-18))
 
-    def _widths(self, surface: Surface, observations: float) -> Floats:
+    def widths(self, surface: Surface, observations: float) -> Floats:
         """Each number is moved until it loses the same amount, the drop.
 
         A larger drop cuts the noise in the slopes, and adds the bias of a loss that is no
@@ -116,9 +122,10 @@ class Planner:
         size = max(surface.curvatures.size, 1)
         level = math.exp(np.log(surface.curvatures).sum() / size)
         signal = observations * (4 if self._self_play else 1)  # both sides move, and apart
-        drop = min(_DROP * (surface.noise * level / signal) ** (1 / 3), _MOST_DROP / size)
-        drop *= _IN_SELF_PLAY if self._self_play else 1
-        return np.minimum(np.sqrt(drop / surface.curvatures), _WIDEST)
+        drop = _DROP * (surface.noise * level / signal) ** (1 / 3)
+        drop *= math.sqrt(USUAL_SKEW / surface.skew)
+        most = _MOST_IN_SELF_PLAY * math.sqrt(size) if self._self_play else _MOST_DROP
+        return np.minimum(np.sqrt(min(drop, most / size) / surface.curvatures), _WIDEST)
 
     def _within_rules(
         self, surface: Surface, centre: Floats, step: Floats, widths: Floats

@@ -202,6 +202,7 @@ class ResponseSurface:
             state.put(design._replace(widths=np.minimum(_WIDENING * design.widths, _WIDEST)))
             return
         surface, sums = state.get(Surface), state.get(Sums)
+        skew = surface.skew
         rows, losses, weights = self._regression(batch, course, surface, design)
         observations = course.observations + float(batch.weights.sum())
         # A quadratic holds only nearby, and the older results lie further from the centre.
@@ -214,8 +215,9 @@ class ResponseSurface:
         drop = surface.curvatures @ design.widths**2
         design = self._planner.plan(surface, course.home, design.centre, observations)
         # Wide trials weigh on the curvature with the fourth power of their width, and would hide
-        # a sharp peak from the narrower ones that follow.
-        if drop and (narrowing := (surface.curvatures @ design.widths**2 / drop) ** 2) < kept:
+        # a sharp peak from the narrower ones that follow. A change of the skew is no such peak.
+        widths = self._planner.widths(surface._replace(skew=skew), observations)
+        if drop and (narrowing := (surface.curvatures @ widths**2 / drop) ** 2) < kept:
             share = float(narrowing / (kept or 1))
             sums = sums.forgotten(share, surface)
             surface = surface._replace(likelihoods=share * surface.likelihoods)
@@ -232,12 +234,13 @@ class ResponseSurface:
         self, batch: _Waiting, course: _Course, surface: Surface, design: Design
     ) -> tuple[Floats, Floats, Floats]:
         """Rows, targets and weights. A failed or infeasible trial counts as an unlucky one."""
-        rows = self._terms.rows(self._planner.positions(batch.points), course.home)
+        anchors = course.home, design.centre
+        rows = self._terms.rows(self._planner.positions(batch.points), *anchors)
         failed = np.isinf(batch.losses)
         if self._self_play:
-            theirs = self._terms.rows(self._planner.positions(batch.opponents), course.home)
+            theirs = self._terms.rows(self._planner.positions(batch.opponents), *anchors)
             # Either side may have caused a failure: both count as worse than the centre.
-            centre = self._terms.rows(design.centre[None], course.home)
+            centre = self._terms.rows(design.centre[None], *anchors)
             rows = np.where(failed[:, None], (rows + theirs) / 2 - centre, rows - theirs)
         weights = np.where(failed, batch.weights[~failed].mean(), batch.weights)
         expected = rows @ surface.coefficients
