@@ -37,6 +37,16 @@ def test_most_of_the_missing_elo_is_found(matches, each):
     )
 
 
+@on_most_seeds
+def test_wide_trials_do_not_drag_the_centre_off_a_lopsided_peak():
+    engines = [Engine("asymmetric", seed, 6) for seed in range(4)]
+    missing = [
+        e.gap - tune(e, "self", 100_000, seed=i, each=100, workers=32).gain
+        for i, e in enumerate(engines)
+    ]
+    assert np.mean(missing) < 1.7
+
+
 def test_a_hundred_parameters_are_tuned():
     assert median_gain(Engine("bowl", 0, 100, 150), "self", 100_000, runs=1, each=200) > 100
 

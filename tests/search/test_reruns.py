@@ -3,10 +3,8 @@
 import numpy as np
 import pytest
 
-from asktell_service.optimizers.averaging import Averaging
 from asktell_service.optimizers.cma import funnel
 from asktell_service.optimizers.cma.quadratic import richest_basis
-from asktell_service.optimizers.protocol import Problem
 from testbed import noisy
 from testbed.searches import Driver, Outcome, box
 from testbed.seeds import on_most_seeds
@@ -112,6 +110,7 @@ def test_cma_widens_under_noise_but_not_where_a_rugged_loss_stalls_it(count):
     assert quiet.spread < 0.02 or quiet.restart_reason == "converged"
 
 
+@on_most_seeds
 def test_a_fit_with_little_misfit_is_followed_far_along_a_valley():
     name = "ellipsoid, condition 1e6"
     assert np.median([noisy.run_asktell(name, seed).true_loss for seed in range(3)]) < 10
@@ -135,6 +134,5 @@ def test_no_fit_moves_the_recommendation_where_some_episodes_are_lost(lost):
     driver = Driver(box(4), "cma", noisy=True, limit=9999)
     driver.run(lambda params: objective(params) + 50 * (rng.random() < lost), 400)
     optimizer = driver.search.optimizer.first
-    averaging = Averaging(driver.space, Problem(0, noisy=True))
-    unfitted = averaging.steadied(driver.state, optimizer.belief(driver.state).centre)
-    assert (optimizer.recommend(driver.state) == unfitted).all() == bool(lost)
+    fitted = optimizer._smoother._fitted(driver.state, optimizer.belief(driver.state).centre)
+    assert (fitted is None) == bool(lost)

@@ -62,7 +62,7 @@ def resolve(options: Options, domain: Domain, problem: Problem) -> Options:
     if problem.matches and not surface.fits(domain):
         raise Invalid(
             f"matches take a model of at most {surface.MOST_TERMS} terms, and this space needs "
-            "more: two for each number, and one for each value of a choice"
+            "more: three for each number, and one for each value of a choice"
         )
     method = "cma" if options.surrogate is False else choose_method(domain, problem)
     if options.method not in (None, method):

@@ -14,7 +14,7 @@ from asktell_service.optimizers.state import part
 
 _SPREADS = 5  # first spreads in one unit of `Inputs`
 _DROP = 2.0
-_MOST_DROP = 0.35  # of all numbers together, in standard deviations of one observation
+_MOST_DROP = 0.28  # of all numbers together, in standard deviations of one observation
 _MOST_IN_SELF_PLAY = 0.17  # times the root of the count of numbers: it costs both sides alike
 _WIDEST = 0.8
 # Some trials go further out, which tells a lopsided peak from a slope: how far, and their odds.
