@@ -1,4 +1,4 @@
-"""Run a session with early stopping in process, until an amount of work is done."""
+"""Run a session with early stopping in process, until it finishes or the work is done."""
 
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from asktell_service.limits import Limits
+from asktell_service.objectives import archive
 from asktell_service.optimizers.state import State
 from asktell_service.records import SessionRow, Trial
 from asktell_service.sessions.commands.ask import Ask, with_params
@@ -36,11 +37,12 @@ class Race:
         self._kind = kind
         self._finished: list[tuple[Trial, Curve]] = []
         self._row, self._state = SessionRow(0, "race", "", 0, 0.0, 0.0, None, None, 1.0), State()
+        self._row.target = fields.get("target")
         self.setup.search.start(self._state)
 
     def run(self, play: Play, work: int) -> "Race":
         """A trial that is under way when the work runs out counts for nothing."""
-        while self.work < work:
+        while self.work < work and not self._row.finish_reason:
             [lease] = self._apply(Ask())["trials"]
             self._play(self.trials[lease["id"]], play(lease["params"]), work)
         return self
@@ -51,7 +53,14 @@ class Race:
 
     @property
     def best(self) -> dict[str, Any]:
+        if self.setup.problem.noisy:
+            return self.setup.space.params(self.setup.search.recommend(self._state).values)
         return self.params(self.trials[self._row.best_trial or 0])
+
+    @property
+    def front(self) -> list[dict[str, Any]]:
+        members = archive.members(self._state)
+        return [self.params(self.trials[each]) for each in members.trials] if members else []
 
     def _play(self, trial: Trial, reports: Iterable[Any], work: int) -> None:
         setup, rows = self.setup, []

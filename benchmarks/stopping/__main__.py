@@ -9,7 +9,8 @@ from collections.abc import Callable
 import numpy as np
 
 from benchmarks.harness import print_table
-from benchmarks.stopping.problems import HELD_OUT, TUNED_ON, Problem
+from benchmarks.stopping.problem import Problem
+from benchmarks.stopping.problems import HELD_OUT, TUNED_ON
 from benchmarks.stopping.runs import run_asktell, run_optuna
 
 PRUNERS = {"rounds": ["Wilcoxon"], "curve": ["median", "Hyperband"]}
@@ -26,7 +27,7 @@ def row(make: Callable[[int], Problem], seeds: int, trials: int, with_optuna: bo
     kind, half = make(0).kind, trials // 2
     stopping, begun = runs(run_asktell, half, True)
     plain = [beside(runs(run_asktell, work, False)[0]) for work in (trials, half)]
-    pruners = PRUNERS[kind] if with_optuna else []
+    pruners = PRUNERS[kind] if with_optuna and not make(0).fields else []
     theirs = "; ".join(f"{beside(runs(run_optuna, half, each)[0])} ({each})" for each in pruners)
     return [make.__name__, kind, f"{stopping.mean():.4g}", f"{begun.mean():.0f}", *plain, theirs]
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks.stopping.problems import Floats, Problem
+from benchmarks.stopping.problem import Floats, Problem
 from testbed.races import Race
 
 
@@ -14,11 +14,26 @@ def _vector(params: Any) -> Floats:
 
 
 def run_asktell(problem: Problem, seed: int, trials: int, stops: bool) -> tuple[float, int]:
-    """The true loss of the recommendation, and how many trials were begun."""
+    """The true loss of the recommendation, and how many trials were begun.
+
+    With goals, the loss is the work that it takes to meet them, in whole trials.
+    """
     space = {f"x{i}": {"type": "float", "low": 0, "high": 1} for i in range(problem.size)}
-    race = Race(problem.kind, stops, seed, space=space)
+    race = Race(problem.kind, stops, seed, space=space, **problem.fields)
     race.run(lambda params: problem.reports(_vector(params)), trials * problem.length)
-    return problem.truth(_vector(race.best)), len(race.trials)
+    if "objectives" in problem.fields:
+        loss = _unbeaten_share([problem.truth(_vector(each)) for each in race.front])
+    elif "goals" in problem.fields:
+        loss = race.work / problem.length
+    else:
+        loss = problem.truth(_vector(race.best))
+    return loss, len(race.trials)
+
+
+def _unbeaten_share(points: list[Floats]) -> float:
+    """Of the unit square: 1 less the hypervolume."""
+    first, second = np.array(sorted(map(tuple, points))).clip(0, 1).T
+    return 1 - float(np.diff(first, append=1) @ (1 - np.minimum.accumulate(second)))
 
 
 def run_optuna(problem: Problem, seed: int, trials: int, pruner: str) -> tuple[float, int]:
