@@ -40,7 +40,7 @@ def parse(text: str) -> Node:
 
     try:
         # A scalar's event starts at its anchor or tag; its token starts at the scalar itself.
-        tokens = (token for token in yaml.scan(text) if isinstance(token, yaml.ScalarToken))
+        tokens: list[Any] = [each for each in yaml.scan(text) if isinstance(each, yaml.ScalarToken)]
         starts = {token.end_mark.index: token.start_mark.index for token in tokens}
         events = yaml.parse(text)
         documents = [
