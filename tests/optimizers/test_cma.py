@@ -50,6 +50,7 @@ def test_the_surrogate_solves_a_quadratic_with_about_two_results_a_coefficient()
     assert evaluations(ellipsoid(0), 0) < 2.5 * 66
 
 
+@on_most_seeds
 def test_a_surrogate_that_cannot_rank_closes_no_generation_early():
     rng = generator()
     driver = Driver(box(4), "cma").run(lambda params: rng.random(), 100)

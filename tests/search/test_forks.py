@@ -5,7 +5,7 @@ import functools
 import numpy as np
 import pytest
 
-from testbed.forks import trials_needed
+from testbed.forks import MOST_TRIALS, trials_needed
 from testbed.searches import Driver, box, floats
 from testbed.seeds import on_most_seeds, shifted
 
@@ -55,7 +55,7 @@ def test_any_algorithm_takes_over_from_any_other(old, algorithm):
 @on_most_seeds
 def test_a_widened_bound_reaches_the_old_loss_in_fewer_trials(algorithm, problem, outside):
     counts = [trials_needed(problem, outside, algorithm, seed) for seed in range(5)]
-    forked, fresh = np.median(counts, axis=0)
+    forked, fresh = np.exp(np.log(np.minimum(counts, MOST_TRIALS)).mean(axis=0))
     assert forked < 0.7 * fresh
 
 

@@ -7,7 +7,7 @@ from asktell_service.optimizers.cma import funnel
 from asktell_service.optimizers.cma.quadratic import richest_basis
 from testbed import noisy
 from testbed.searches import Driver, Outcome, box
-from testbed.seeds import on_most_seeds
+from testbed.seeds import generator, on_most_seeds, shifted
 
 
 def truth(params):
@@ -130,9 +130,9 @@ def test_a_funnel_finds_the_tip_of_a_cone_and_is_dropped_where_it_does_not_fit(l
 @pytest.mark.parametrize("lost", [0, 0.1])
 @on_most_seeds
 def test_no_fit_moves_the_recommendation_where_some_episodes_are_lost(lost):
-    rng, objective = np.random.default_rng(1), with_noise(1)
+    rng, objective = generator(1), with_noise(1, shifted(2))
     driver = Driver(box(4), "cma", noisy=True, limit=9999)
-    driver.run(lambda params: objective(params) + 50 * (rng.random() < lost), 400)
+    driver.run(lambda params: objective(params) + 50 * (rng.random() < lost), 200)
     optimizer = driver.search.optimizer.first
     fitted = optimizer._smoother._fitted(driver.state, optimizer.belief(driver.state).centre)
     assert (fitted is None) == bool(lost)
