@@ -31,6 +31,11 @@
 #include <variant>
 #include <vector>
 
+#if defined(__linux__) || defined(__APPLE__)
+#include <fcntl.h>
+#include <unistd.h>
+#endif
+
 #ifndef ASKTELL_NO_CURL
 #include <curl/curl.h>
 #endif
@@ -289,6 +294,16 @@ struct Untold {
   std::filesystem::path file;
 };
 
+// Makes a file, or a folder's list of names, outlive a power cut. Standard C++ has no such call.
+inline void sync_to_disk([[maybe_unused]] const std::filesystem::path& path) {
+#if defined(__linux__) || defined(__APPLE__)
+  if (const int descriptor = ::open(path.c_str(), O_RDONLY | O_CLOEXEC); descriptor >= 0) {
+    ::fsync(descriptor);
+    ::close(descriptor);
+  }
+#endif
+}
+
 // One file for each untold result, named UID.RANDOM.json. Processes need no lock: a file appears
 // whole, by a rename, and if two tell it the server counts the second as a duplicate.
 class Outbox {
@@ -309,7 +324,9 @@ class Outbox {
       std::ofstream stream(part, std::ios::binary);
       stream << content.dump();
       stream.close();
+      sync_to_disk(part);
       if (stream) std::filesystem::rename(part, file, fault);
+      sync_to_disk(folder);
       if (stream && !fault) return {content, file};
       std::filesystem::remove(part, fault);
     }

@@ -187,6 +187,12 @@ def test_cpp_client_builds_without_libcurl_on_a_transport_of_its_own(build_cpp, 
 
 
 @pytest.mark.slow
+def test_cpp_client_syncs_a_kept_result_and_then_its_folder(build_cpp, tmp_path):
+    program = build_cpp(Path(__file__).parent / "syncs.cpp")
+    assert finished(program, tmp_path).stdout.split() == ["file", "folder"]
+
+
+@pytest.mark.slow
 def test_cpp_client_under_fast_math_fails_a_nan_and_stops_a_request(build_cpp, server, tmp_path):
     flags = ["-lcurl", "-frtti", "-O2", "-ffast-math"]
     program, name = build_cpp(Path(__file__).parent / "probe.cpp", *flags), create(server)
