@@ -3,6 +3,7 @@
 import warnings
 from typing import Any
 
+import moocore
 import numpy as np
 
 from benchmarks.stopping.problem import Floats, Problem
@@ -16,24 +17,20 @@ def _vector(params: Any) -> Floats:
 def run_asktell(problem: Problem, seed: int, trials: int, stops: bool) -> tuple[float, int]:
     """The true loss of the recommendation, and how many trials were begun.
 
+    A front's loss is 1 less its hypervolume in the unit square.
     With goals, the loss is the work that it takes to meet them, in whole trials.
     """
     space = {f"x{i}": {"type": "float", "low": 0, "high": 1} for i in range(problem.size)}
     race = Race(problem.kind, stops, seed, space=space, **problem.fields)
     race.run(lambda params: problem.reports(_vector(params)), trials * problem.length)
     if "objectives" in problem.fields:
-        loss = _unbeaten_share([problem.truth(_vector(each)) for each in race.front])
+        front = np.array([problem.truth(_vector(each)) for each in race.front])
+        loss = 1 - moocore.hypervolume(front.clip(0, 1), ref=1)
     elif "goals" in problem.fields:
         loss = race.work / problem.length
     else:
         loss = problem.truth(_vector(race.best))
     return loss, len(race.trials)
-
-
-def _unbeaten_share(points: list[Floats]) -> float:
-    """Of the unit square: 1 less the hypervolume."""
-    first, second = np.array(sorted(map(tuple, points))).clip(0, 1).T
-    return 1 - float(np.diff(first, append=1) @ (1 - np.minimum.accumulate(second)))
 
 
 def run_optuna(problem: Problem, seed: int, trials: int, pruner: str) -> tuple[float, int]:

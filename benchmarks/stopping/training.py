@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import softmax
 
 from benchmarks.stopping.problem import STEPS, Floats, Problem, between
 
@@ -37,21 +38,16 @@ def digits(seed: int) -> Problem:
             for batch, rows in enumerate(rng.permutation(400).reshape(5, -1)):
                 inputs = train[0][rows] + 0.5 * x[4] * noise[batch::5]
                 hidden = np.maximum(inputs @ weights[0], 0)
-                errors = (_chances(hidden @ weights[1]) - np.eye(10)[train[1][rows]]) / 80
+                errors = (softmax(hidden @ weights[1], axis=1) - np.eye(10)[train[1][rows]]) / 80
                 slopes = inputs.T @ (errors @ weights[1].T * (hidden > 0)), hidden.T @ errors
                 for i, slope in enumerate(slopes):
                     pull = slope + between(1e-6, 0.1, x[5]) * weights[i]
                     speeds[i] = speeds[i] + between(0.03, 1, x[6]) * (pull - speeds[i])
                     weights[i] = (weights[i] - rate * speeds[i]).clip(-1e3, 1e3)
-            chances = _chances(np.maximum(images @ weights[0], 0) @ weights[1])
+            chances = softmax(np.maximum(images @ weights[0], 0) @ weights[1], axis=1)
             yield float(-np.log(chances[np.arange(len(labels)), labels] + 1e-6).mean())
 
     return Problem("curve", 7, lambda x: losses(x, *seen), lambda x: [*losses(x, *unseen)][-1])
-
-
-def _chances(logits: Floats) -> Floats:
-    powers = np.exp(logits - logits.max(axis=1, keepdims=True))
-    return powers / powers.sum(axis=1, keepdims=True)
 
 
 def _adam(x: Floats, seed: int, widths: list[int], train: Any, test: Any) -> Iterator[float]:

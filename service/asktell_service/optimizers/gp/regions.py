@@ -10,6 +10,7 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from asktell_service.models.inputs import Inputs
 from asktell_service.optimizers.gp.fitting import Fit
@@ -73,21 +74,15 @@ def contours(region: Region, sample: Sample, inputs: Inputs) -> Belief:
     """
     model, ordered = region.model, ~inputs.unordered
     reach = np.maximum(region.high - model.centre, model.centre - region.low) * ordered
-    spread, correlation = np.full(reach.size, _DOUBT), np.eye(reach.size)
-    if ordered.any():
-        block = np.ix_(ordered, ordered)
-        curvatures, axes = _axes(model.curvature(model.centre, reach / 2)[block], 1e-8)
-        covariance = (
-            axes * np.clip(np.median(curvatures) / curvatures, _NARROWEST, _WIDEST) @ axes.T
-        )
-        deviations = np.sqrt(covariance.diagonal())
-        correlation[block] = covariance / np.outer(deviations, deviations)
-        gaps = (sample.x[sample.ranking()[1 : reach.size + 2]] - model.centre)[:, ordered]
-        gaps /= np.maximum(reach[ordered], 1e-100)
-        cloud = np.median(np.vecdot(gaps, np.linalg.solve(covariance, gaps.T).T)) / len(covariance)
-        share = min(_BELIEF_SPREAD, math.sqrt(cloud) or _BELIEF_SPREAD)
-        spread[ordered] = share * (reach * inputs.units)[ordered] * deviations
-    return Belief(inputs.points(model.centre[None])[0], spread.clip(1e-10, 1), correlation)
+    if not ordered.any():
+        return _belief(inputs, model.centre, reach, np.empty((0, 0)))
+    curvatures, axes = _axes(model.curvature(model.centre, reach / 2), ordered, 1e-8)
+    covariance = axes * np.clip(np.median(curvatures) / curvatures, _NARROWEST, _WIDEST) @ axes.T
+    gaps = (sample.x[sample.ranking()[1 : reach.size + 2]] - model.centre)[:, ordered]
+    gaps /= np.maximum(reach[ordered], 1e-100)
+    cloud = np.median(np.vecdot(gaps, np.linalg.solve(covariance, gaps.T).T)) / len(covariance)
+    share = min(_BELIEF_SPREAD, math.sqrt(cloud) or _BELIEF_SPREAD)
+    return _belief(inputs, model.centre, share * (reach * inputs.units), covariance)
 
 
 def surroundings(model: Model, sample: Sample, inputs: Inputs, centre: Floats) -> Belief:
@@ -97,21 +92,26 @@ def surroundings(model: Model, sample: Sample, inputs: Inputs, centre: Floats) -
     """
     better, ordered = sample.x[sample.ranking()[: len(sample.x) // 2 + 1]], ~inputs.unordered
     reach = np.sqrt(np.square(better - centre).mean(axis=0)) * ordered
-    spread, correlation = np.full(reach.size, _DOUBT), np.eye(reach.size)
-    if ordered.any():
-        block = np.ix_(ordered, ordered)
-        curvatures, axes = _axes(model.curvature(centre, reach)[block], _FLATTEST_NOISY)
-        covariance = axes * np.exp(np.log(curvatures).mean()) / curvatures @ axes.T
-        deviations = np.sqrt(covariance.diagonal())
-        correlation[block] = covariance / np.outer(deviations, deviations)
-        spread[ordered] = (reach * inputs.units)[ordered] * deviations
-    return Belief(inputs.points(centre[None])[0], spread.clip(1e-10, 1), correlation)
+    if not ordered.any():
+        return _belief(inputs, centre, reach, np.empty((0, 0)))
+    curvatures, axes = _axes(model.curvature(centre, reach), ordered, _FLATTEST_NOISY)
+    covariance = axes * np.exp(np.log(curvatures).mean()) / curvatures @ axes.T
+    return _belief(inputs, centre, reach * inputs.units, covariance)
 
 
-def _axes(hessian: Floats, flattest: float) -> tuple[Floats, Floats]:
+def _axes(hessian: Floats, ordered: NDArray[np.bool_], flattest: float) -> tuple[Floats, Floats]:
     """The curvature along each axis, at least the share `flattest` of the largest, and the axes."""
-    curvatures, axes = np.linalg.eigh(hessian)
+    curvatures, axes = np.linalg.eigh(hessian[np.ix_(ordered, ordered)])
     return np.maximum(np.abs(curvatures), flattest * np.abs(curvatures).max() or 1.0), axes
+
+
+def _belief(inputs: Inputs, centre: Floats, scales: Floats, covariance: Floats) -> Belief:
+    """`covariance` is that of the ordered coordinates, each in units of its scale."""
+    ordered, deviations = ~inputs.unordered, np.sqrt(covariance.diagonal())
+    spread, correlation = np.full(scales.size, _DOUBT), np.eye(scales.size)
+    spread[ordered] = scales[ordered] * deviations
+    correlation[np.ix_(ordered, ordered)] = covariance / np.outer(deviations, deviations)
+    return Belief(inputs.points(centre[None])[0], spread.clip(1e-10, 1), correlation)
 
 
 def _distances(x: Floats, centre: Floats, lengths: Floats, inputs: Inputs) -> Floats:

@@ -36,9 +36,9 @@ class Design(NamedTuple):
     """Numbers are in first spreads, and linear in the value or its logarithm."""
 
     centre: Floats  # (size,) for an unordered coordinate, an index
-    widths: Floats  # the root mean square distance of each number from the centre
+    widths: Floats  # the root mean square distance of each number from the centre, in usual trials
     shares: Floats  # of each choice's values, end to end
-    wide: float = 0.0  # the share of the trials that go further out
+    wide: float  # the share of the trials that go further out
 
 
 class Planner:
