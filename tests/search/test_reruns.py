@@ -134,5 +134,8 @@ def test_no_fit_moves_the_recommendation_where_some_episodes_are_lost(lost):
     driver = Driver(box(4), "cma", noisy=True, limit=9999)
     driver.run(lambda params: objective(params) + 50 * (rng.random() < lost), 200)
     optimizer = driver.search.optimizer.first
-    fitted = optimizer._smoother._fitted(driver.state, optimizer.belief(driver.state).centre)
+    smoother, centre = optimizer._smoother, optimizer.belief(driver.state).centre
+    fitted = smoother._fitted(driver.state, centre)
     assert (fitted is None) == bool(lost)
+    expected = smoother.averaging.steadied(driver.state, centre) if lost else fitted
+    assert (optimizer.recommend(driver.state) == expected).all()
