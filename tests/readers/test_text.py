@@ -30,18 +30,17 @@ def test_the_first_accent_may_come_late(encoding, block, monkeypatch):
     assert read(players("Zoë", 23).encode(encoding)).columns["name"][-1] == "Zoë"
 
 
-@pytest.mark.parametrize("name", ["Иван", "лучник", "ВОИН", "Анна Петрова"])
+@pytest.mark.parametrize(
+    ("name", "encoding", "shown"),
+    [("Иван", "cp1251", "Èâàí"), ("ВОИН", "cp1251", "ÂÎÈÍ"), ("Łukasz", "cp1250", "£ukasz")],
+)
 @pytest.mark.parametrize("before", [0, 300])
-def test_cyrillic_in_eight_bits_needs_no_option(name, before):
-    assert read(players(name, before).encode("cp1251")).columns["name"][-1] == name
-
-
-def test_another_code_page_is_shown_as_it_was_read_with_the_remedy():
-    content = players("Łukasz").encode("cp1250")
+def test_another_code_page_is_shown_as_it_was_read_with_the_remedy(name, encoding, shown, before):
+    content = players(name, before).encode(encoding)
     for [warning] in (read(content).description.warnings, read_sheet(content, LIMITS).warnings):
-        assert "words such as '£ukasz'" in warning
+        assert f"words such as '{shown}'" in warning
         assert "option encoding" in warning
-    assert read(content, encoding="cp1250").columns["name"] == ["Łukasz"]
+    assert read(content, encoding=encoding).columns["name"][-1] == name
 
 
 def test_a_file_that_changes_its_encoding_is_refused(monkeypatch):

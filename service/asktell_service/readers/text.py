@@ -13,9 +13,9 @@ from asktell_service.errors import Invalid, TooLarge, quote
 BLOCK_CHARACTERS = 2**20
 LONGEST_LINE = 2**22
 
-_UNICODE = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
-# A table has too few words for chardet to choose between code pages: it reads £5 as Cyrillic.
-_CYRILLIC_WORD = re.compile(rb"[\xc0-\xff][\xe0-\xff]{3}|[\xc0-\xdf]{4}")
+# One code page only: given a second, chardet takes many Western tables for Cyrillic.
+_PAGE = "Windows-1252"
+_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", _PAGE)
 _CONTROLS = re.compile(r"[\x01-\x08\x0e-\x19\x1c-\x1f]")
 _DEBRIS = ("\0", "\ufeff", "\x1a")  # padding, marks of joined files, DOS's end of file
 _ACCENTED_WORD = re.compile(r"[A-Za-z]{0,20}[^\0-\x7f][^\0-@]{0,20}")
@@ -35,20 +35,19 @@ class Text:
         self.warnings: list[str] = []
         if encoding is None:
             sample = _sample(file)
-            page = "Windows-1251" if _CYRILLIC_WORD.search(sample) else "Windows-1252"
             found = chardet.detect(
                 sample,
                 max_bytes=2 * BLOCK_CHARACTERS,
-                include_encodings=(*_UNICODE, page),
-                no_match_encoding=page,
+                include_encodings=_ENCODINGS,
+                no_match_encoding=_PAGE,
             )
             self.encoding = found["encoding"] or self.encoding
-            if self.encoding == page:
+            if self.encoding == _PAGE:
                 self.warnings = [
-                    f"The file is not UTF-8, so it was read as {page}, with words such as "
-                    f"{quote(word)}. If that is wrong, set the option encoding, or save the file "
-                    "as UTF-8."
-                    for word in _ACCENTED_WORD.findall(sample.decode(page, "replace"))[:1]
+                    f"The file is not UTF-8, so it was read as {_PAGE}, with words such as "
+                    f"{quote(word)}. If that is wrong, set the option encoding (cp1251 for "
+                    "Cyrillic), or save the file as UTF-8."
+                    for word in _ACCENTED_WORD.findall(sample.decode(_PAGE, "replace"))[:1]
                 ]
 
     def pieces(self) -> Iterator[str]:
