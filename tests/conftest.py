@@ -1,4 +1,5 @@
 import os
+import signal
 
 import pytest
 
@@ -21,6 +22,12 @@ def pytest_runtest_makereport():
 def _state_folder(tmp_path_factory):
     """Keeps the clients' untold results out of the developer's home."""
     os.environ["XDG_STATE_HOME"] = str(tmp_path_factory.mktemp("state"))
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _ctrl_c():
+    """A shell starts its background jobs with SIGINT ignored, and their children inherit that."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session")
