@@ -24,12 +24,13 @@ def row(make: Callable[[int], Problem], seeds: int, trials: int, with_optuna: bo
         """With the standard error of its difference from stopping's, which has the same seeds."""
         return f"{losses.mean():.4g} ± {(losses - stopping).std(ddof=1) / seeds**0.5:.1g}"
 
-    kind, half = make(0).kind, trials // 2
+    first, half = make(0), trials // 2
     stopping, begun = runs(run_asktell, half, True)
     plain = [beside(runs(run_asktell, work, False)[0]) for work in (trials, half)]
-    pruners = PRUNERS[kind] if with_optuna and not make(0).fields else []
+    pruners = PRUNERS[first.kind] if with_optuna and not first.fields else []
     theirs = "; ".join(f"{beside(runs(run_optuna, half, each)[0])} ({each})" for each in pruners)
-    return [make.__name__, kind, f"{stopping.mean():.4g}", f"{begun.mean():.0f}", *plain, theirs]
+    ours = [f"{stopping.mean():.4g}", f"{begun.mean():.0f}"]
+    return [make.__name__, first.kind, *ours, *plain, theirs]
 
 
 def main() -> None:

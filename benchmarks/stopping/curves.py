@@ -1,10 +1,20 @@
 """Simulated learning curves. The true loss is where one ends, without its noise."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
 from benchmarks.stopping.problem import BOTH, STEPS, Floats, Problem, between, dice_of, side_by_side
+
+
+def _of_curve(
+    size: int, curve: Callable[[Floats], Floats], seed: int, noise: float, relative: bool = False
+) -> Problem:
+    def reports(x: Floats) -> Floats:
+        errors = noise * dice_of(x, seed).normal(size=STEPS)
+        return curve(x) * (1 + errors) if relative else curve(x) + errors
+
+    return Problem("curve", size, reports, lambda x: float(curve(x)[-1]))
 
 
 def decay(seed: int) -> Problem:
@@ -18,10 +28,7 @@ def decay(seed: int) -> Problem:
         speed = 6 * np.exp(0.4 * tilt @ (x - centre))
         return 0.1 + floor + (1.5 - floor) * np.exp(-speed * np.arange(1, STEPS + 1) / STEPS)
 
-    def reports(x: Floats) -> Floats:
-        return curve(x) + 0.005 * dice_of(x, seed).normal(size=STEPS)
-
-    return Problem("curve", 6, reports, lambda x: float(curve(x)[-1]))
+    return _of_curve(6, curve, seed, noise=0.005)
 
 
 def power_law(seed: int) -> Problem:
@@ -34,10 +41,7 @@ def power_law(seed: int) -> Problem:
         floor = np.hypot(0.1, np.linalg.norm((x - centre) @ axes))
         return floor + (1 + floor + 0.2 * tilt @ (x - centre)) / np.arange(1, STEPS + 1) ** 0.8
 
-    def reports(x: Floats) -> Floats:
-        return curve(x) + 0.01 * dice_of(x, seed).normal(size=STEPS)
-
-    return Problem("curve", 8, reports, lambda x: float(curve(x)[-1]))
+    return _of_curve(8, curve, seed, noise=0.01)
 
 
 def descent(seed: int) -> Problem:
@@ -73,10 +77,7 @@ def overtaking(seed: int) -> Problem:
         steps = np.arange(1, STEPS + 1) / between(0.3, 3, x[0])
         return floor + (1.2 - floor) * (1 + steps) ** -1.2
 
-    def reports(x: Floats) -> Floats:
-        return curve(x) * (1 + 0.01 * dice_of(x, seed).normal(size=STEPS))
-
-    return Problem("curve", 7, reports, lambda x: float(curve(x)[-1]))
+    return _of_curve(7, curve, seed, noise=0.01, relative=True)
 
 
 def takeoff(seed: int) -> Problem:
@@ -89,10 +90,7 @@ def takeoff(seed: int) -> Problem:
         middle, steps = between(2, 9, x[0]) / fit**0.3, np.arange(1, STEPS + 1)
         return 1 - fit * (0.55 + 0.4 * x[0]) / (1 + (middle / steps) ** 2.5)
 
-    def reports(x: Floats) -> Floats:
-        return curve(x) + 0.01 * dice_of(x, seed).normal(size=STEPS)
-
-    return Problem("curve", 6, reports, lambda x: float(curve(x)[-1]))
+    return _of_curve(6, curve, seed, noise=0.01)
 
 
 def decay_front(seed: int) -> Problem:
@@ -111,10 +109,7 @@ def cooling(seed: int) -> Problem:
         misfit = np.log1p(np.square((x[2:] - centre) @ axes).sum())
         return 0.2 * misfit + (1 + misfit) / (1 + rates.cumsum()) ** 0.7 + 0.15 * rates
 
-    def reports(x: Floats) -> Floats:
-        return curve(x) * (1 + 0.005 * dice_of(x, seed).normal(size=STEPS))
-
-    return Problem("curve", 10, reports, lambda x: float(curve(x)[-1]))
+    return _of_curve(10, curve, seed, noise=0.005, relative=True)
 
 
 def overfitting(seed: int) -> Problem:
@@ -131,10 +126,7 @@ def overfitting(seed: int) -> Problem:
         excess = 0.02 * learnt / (1 + 20 * penalty) + 0.05 * penalty
         return 0.1 * np.sqrt(0.05 + valley) + 1 / (1 + learnt) ** 1.5 + excess
 
-    def reports(x: Floats) -> Floats:
-        return curve(x) + 0.002 * dice_of(x, seed).normal(size=STEPS)
-
-    return Problem("curve", 10, reports, lambda x: float(curve(x)[-1]))
+    return _of_curve(10, curve, seed, noise=0.002)
 
 
 def stages(seed: int) -> Problem:
@@ -149,10 +141,7 @@ def stages(seed: int) -> Problem:
         skills = (0.8 + 0.2 * x[0]) / (1 + misfits) / (1 + (times / steps) ** 4)
         return 1 - skills @ [0.35, 0.25, 0.2, 0.1, 0.1]
 
-    def reports(x: Floats) -> Floats:
-        return curve(x) + 0.003 * dice_of(x, seed).normal(size=STEPS)
-
-    return Problem("curve", 10, reports, lambda x: float(curve(x)[-1]))
+    return _of_curve(10, curve, seed, noise=0.003)
 
 
 def stages_front(seed: int) -> Problem:
