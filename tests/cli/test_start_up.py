@@ -14,7 +14,7 @@ UNUSED |= {"asktell_service.clustering", "asktell_service.insights", "asktell_se
 @pytest.mark.parametrize("command", ["best --json", "sessions"])
 def test_reading_a_local_database_imports_nothing_heavy_that_it_does_not_use(tmp_path, command):
     with asktell.local(tmp_path / "asktell.db") as client:
-        session = client.session("boss", {"x": asktell.Float(0, 1, start=0.5)}, algorithm="random")
+        session = client.session("boss", {"x": asktell.Float(0, 1, start=0.5)})
         session.tell(session.ask(), 1)
     code = "import atexit, sys, asktell._cli as c\n"
     code += "atexit.register(lambda: print(*sys.modules)); c.main()"

@@ -14,6 +14,7 @@ from asktell_service.store import sessions
 
 _CAPACITY = 512 * MIB
 _SMALLEST_ENTRY = MIB // 2  # which makes it 1,024 sessions at most
+_BYTES_A_NUMBER = 200  # of a space
 _BYTES_A_TRIAL = 1_000  # beside its vectors
 _MOST_LEASED_BYTES = 32 * MIB
 
@@ -63,5 +64,8 @@ def _leased_bytes(entry: Entry) -> int:
 
 
 def _size(entry: Entry) -> int:
-    size = entry.setup.search.state_bytes(entry.row.pending) + _leased_bytes(entry)
-    return min(max(size, _SMALLEST_ENTRY), _CAPACITY)
+    if entry.state is None:  # so a read need not build the search, which runs kernels
+        size = _BYTES_A_NUMBER * entry.setup.space.width
+    else:
+        size = entry.setup.search.state_bytes(entry.row.pending)
+    return min(max(size + _leased_bytes(entry), _SMALLEST_ENTRY), _CAPACITY)
