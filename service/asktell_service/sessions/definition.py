@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import ConfigDict, Field, WithJsonSchema, model_validator
+from pydantic import ConfigDict, Field, GetPydanticSchema, model_validator
 
 from asktell_service.errors import Invalid
 from asktell_service.objectives.goals import Goal
@@ -14,10 +14,13 @@ from asktell_service.space.ranges import Ends
 from asktell_service.space.rule import RulesSpec
 
 LeaseSeconds = Annotated[float, Field(gt=0, le=365 * 86400)]
-Options = Annotated[
-    dict[str, Any],
-    WithJsonSchema({"anyOf": [a.options.model_json_schema() for a in ALGORITHMS.values()]}),
-]
+
+
+def _options_schema(*_: object) -> dict[str, Any]:
+    return {"anyOf": [each.options.model_json_schema() for each in ALGORITHMS.values()]}
+
+
+Options = Annotated[dict[str, Any], GetPydanticSchema(get_pydantic_json_schema=_options_schema)]
 
 
 class Controls(Model):

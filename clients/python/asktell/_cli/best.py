@@ -9,7 +9,7 @@ import tomli_w
 import typer
 
 from asktell._cli.config_file import write_params
-from asktell._cli.connection import DatabaseOption, UrlOption, connect
+from asktell._cli.connection import DatabaseOption, UrlOption, connect, uncollected
 from asktell._cli.destination import check_destination
 from asktell._cli.findings import show_findings
 from asktell._cli.measures import FRONT_ROWS, show_front, show_measures
@@ -42,7 +42,7 @@ def best(
         raise AskTellError("give --json or --toml, not both")
     if write:
         check_destination(write, database=database)
-    with connect(url, database) as client:
+    with uncollected(), connect(url, database) as client:
         session = client.session(_newest(client) if name is None else name)
         found = session.best(where)
         shows_front = len(found.objectives or ()) > 1 and not (as_json or as_toml)

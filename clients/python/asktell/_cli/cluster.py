@@ -1,9 +1,7 @@
 """`asktell cluster`: the kinds of rows in a file."""
 
-import atexit
 import contextlib
 import csv
-import gc
 import json
 import math
 import os
@@ -16,7 +14,7 @@ from typing import IO, TYPE_CHECKING, Annotated, Any, Literal, Protocol
 import typer
 
 from asktell import _server
-from asktell._cli.connection import UrlOption, connect
+from asktell._cli.connection import UrlOption, connect, uncollected
 from asktell._cli.destination import replacing
 from asktell._cli.output import cell, note, show, table
 from asktell._errors import ApiError, AskTellError
@@ -28,7 +26,6 @@ if TYPE_CHECKING:
 _SHOWN_CLUSTERS = 12
 _SHOWN_COLUMNS = 40
 _SHOWN_PHASES = 20
-_OBJECTS_BETWEEN_COLLECTIONS = 1_000_000
 _OPTION = re.compile(
     r"[Tt]he option (columns|id_column|delimiter|decimal|header|encoding|sheet|text|na|transform)\b"
 )
@@ -139,11 +136,7 @@ def _job(
         with connect(url, database, create=True, **settings) as client:
             yield client.cluster(file, progress=True, **fields)
         return
-    # Searching the libraries' objects for cycles, as they load and again at exit, would take a
-    # fifth of the command's time.
-    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
-    atexit.register(gc.freeze)
-    with progress_bar() as bar:
+    with uncollected(), progress_bar() as bar:
         task = bar.add_task("reading", total=None)
         found = _server.cluster_file(
             file,

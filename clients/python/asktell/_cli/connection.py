@@ -39,7 +39,7 @@ def connect(
         return Client(url)
     database = database or os.environ.get("ASKTELL_DATABASE")
     if create or _exists(database or _server.DEFAULT_FILE):
-        with _uncollected():
+        with uncollected():
             return local(database, **settings)
     if database:
         raise AskTellError(f"there is no database at {database}")
@@ -47,17 +47,20 @@ def connect(
 
 
 @contextmanager
-def _uncollected() -> Iterator[None]:
+def uncollected() -> Iterator[None]:
     """What the block makes lasts as long as the command, so the garbage collector is spared it.
 
-    Going over the server's modules again and again, and once more at exit, takes a fifth of a read.
+    Going over the libraries' objects as they load, and again at exit, takes a fifth of a short
+    command's time.
     """
+    was_on = gc.isenabled()
     gc.disable()
     try:
         yield
     finally:
         gc.freeze()
-        gc.enable()
+        if was_on:
+            gc.enable()
 
 
 def check_database(database: str | None, *, create: bool = False) -> None:
