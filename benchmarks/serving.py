@@ -1,9 +1,8 @@
-"""Durable trials a second over HTTP beside Optuna, the cost of a long history, and start-up.
+"""Durable trials a second over HTTP beside Optuna, and the cost of a long history.
 
 python -m benchmarks.serving
 """
 
-import contextlib
 import itertools
 import statistics
 import tempfile
@@ -97,25 +96,16 @@ def history(client: Client) -> Iterator[list[str]]:
         yield [f"{size:,}", f"{each * 1000:.2f}", f"{each / median[1_000]:.2f}×"]
 
 
-@contextlib.contextmanager
-def ready(database: Path) -> Iterator[tuple[Server, float]]:
-    server, started = Server(f"sqlite:///{database}", ONE_THREAD), time.perf_counter()
-    with server:
-        server.wait_for("/readyz")
-        yield server, time.perf_counter() - started
-
-
 def main() -> None:
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     print(machine(), end="\n\n")
     with tempfile.TemporaryDirectory() as name, threadpool_limits(1):
         folder = Path(name)
-        with ready(folder / "asktell.db") as (server, _), Client(server.url) as client:
+        with Server(f"{name}/asktell.db", ONE_THREAD) as server, Client(server.url) as client:
+            server.wait_for("/readyz")
             header = ["", "Trials a second", "Against the journal", "Against memory"]
             print_table(header, rates(client, folder))
             print_table(["Trials so far", "ms an ask-and-tell", "Ratio"], history(client))
-        with ready(folder / "asktell.db") as (_, seconds):
-            print(f"From launch to /readyz, with kernels cached: {seconds:.1f} s")
 
 
 if __name__ == "__main__":
