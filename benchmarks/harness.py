@@ -25,6 +25,13 @@ def race(contenders: Mapping[str, Callable[[], object]], rounds: int = 5) -> dic
     return best
 
 
+def environment_of(checkout: Path) -> dict[str, str]:
+    """Makes a new process, in any folder, run this checkout's code."""
+    sources = ("kernels", "service", "migrations", "clients/python")
+    paths = [str((checkout / each).resolve(strict=True)) for each in sources]
+    return {"PYTHONPATH": os.pathsep.join(paths)}
+
+
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """A Markdown table, each row printed as soon as it is known."""
     print(f"| {' | '.join(header)} |\n|{'---|' * len(header)}", flush=True)

@@ -5,7 +5,6 @@ python -m benchmarks.load [--against CHECKOUT] [--parts rates crowd memory]
 
 import argparse
 import contextlib
-import os
 import resource
 import statistics
 import tempfile
@@ -17,7 +16,7 @@ import optuna
 import psutil
 
 from benchmarks.bare_workers import SPACE, Tally, load, loss, new_sessions
-from benchmarks.harness import machine, print_table
+from benchmarks.harness import environment_of, machine, print_table
 from testbed.postgres import Postgres
 from testbed.servers import Server
 
@@ -26,7 +25,6 @@ CASES = [("SQLite", 1, 1), ("SQLite", 1, 64), ("SQLite", 100, 500)]
 CASES += [("PostgreSQL", 1, 1), ("PostgreSQL", 1, 64), ("PostgreSQL", 100, 500)]
 ROUNDS, SECONDS, OPTUNA_TRIALS = 3, 1.5, 1_000
 CROWD, CROWD_PAUSE, CROWD_SECONDS = 5_000, 5, 30
-SOURCES = ("kernels", "service", "migrations")
 
 
 def optuna_rate() -> float:
@@ -38,8 +36,7 @@ def optuna_rate() -> float:
 
 @contextlib.contextmanager
 def serving(url: str, checkout: Path | None = None) -> Iterator[Server]:
-    paths = os.pathsep.join(str(checkout / each) for each in SOURCES) if checkout else ""
-    with Server(url, {"PYTHONPATH": paths} if checkout else {}) as server:
+    with Server(url, environment_of(checkout) if checkout else {}) as server:
         server.wait_for("/readyz")
         yield server
 
