@@ -13,6 +13,8 @@ from asktell._cli.output import note
 from asktell._client import Client, local
 from asktell._errors import AskTellError
 
+_OBJECTS_BETWEEN_COLLECTIONS = 1_000_000
+
 UrlOption = Annotated[
     str | None, typer.Option("--url", metavar="URL", help="The server to use. [env: ASKTELL_URL]")
 ]
@@ -51,16 +53,15 @@ def uncollected() -> Iterator[None]:
     """What the block makes lasts as long as the command, so the garbage collector is spared it.
 
     Going over the libraries' objects as they load, and again at exit, takes a fifth of a short
-    command's time.
+    command's time. A long job's garbage is still collected now and then.
     """
-    was_on = gc.isenabled()
-    gc.disable()
+    usual = gc.get_threshold()
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     try:
         yield
     finally:
         gc.freeze()
-        if was_on:
-            gc.enable()
+        gc.set_threshold(*usual)
 
 
 def check_database(database: str | None, *, create: bool = False) -> None:
