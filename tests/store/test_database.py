@@ -7,7 +7,7 @@ import pytest
 from sqlalchemy import select, text
 
 from asktell_service.errors import CannotStart, Conflict
-from asktell_service.store import replays, sessions, tables
+from asktell_service.store import changes, replays, sessions, tables
 from asktell_service.store.migrate import open_database
 
 
@@ -22,7 +22,7 @@ def database(database_url):
 def count_up(connection):
     row = sessions.get(connection, "counter", lock=True)
     row.complete += 2**31
-    sessions.save(connection, row, row.version, 0.0)
+    changes.save_row(connection, row, row.version, 0.0)
 
 
 def count(database):
@@ -71,8 +71,8 @@ def test_values_come_back_as_they_were_written(database):
         row = sessions.get(connection, "counter", lock=True)
         row.version, row.target, row.best_value = -(2**63), 5e-324, 0.1 + 0.2
         row.next_expiry, row.progress = float("inf"), "\\x00 ✓"
-        sessions.save(connection, row, 0, 0.0)
-        sessions.save_parts(connection, row.id, parts)
+        changes.save_row(connection, row, 0, 0.0)
+        changes.save_parts(connection, row.id, parts)
         return row
 
     row = database.write(save)

@@ -5,7 +5,7 @@ import contextlib
 import pytest
 
 from asktell_service.records import SessionRow, Trial, Vectors
-from asktell_service.store import curves, sessions, trials
+from asktell_service.store import changes, curves, sessions, trials
 from asktell_service.store.migrate import open_database
 from asktell_service.store.prepared import driver
 
@@ -22,7 +22,7 @@ QUERIES = {
     "stops": lambda c, s, n: curves.stops_due(c, s),
     "finished curves": lambda c, s, n: curves.finished(c, s, n - 30, [1]),
     "latest curves": lambda c, s, n: curves.latest(c, s, n, 10),
-    "dropping vectors": lambda c, s, n: trials.drop_vectors(c, s, n - 40, n - 30, [1]) or True,
+    "dropping vectors": lambda c, s, n: changes.drop_vectors(c, s, n - 40, n - 30, [1]) or True,
 }
 
 
@@ -38,7 +38,9 @@ def filled(tmp_path_factory):
     def fill(connection, total):
         row = SessionRow(0, str(total), "uid", 0, 0.0, 0.0, None, None, 1.0)
         sessions.add(connection, row, "{}", "{}")
-        trials.put(connection, row.id, [trial(number, total) for number in range(1, total + 1)])
+        changes.save_trials(
+            connection, row.id, [trial(number, total) for number in range(1, total + 1)]
+        )
         curves.put(connection, row.id, [curves.Stored(i + 1, b"", STOP) for i in range(total)])
         return row.id
 

@@ -9,8 +9,8 @@ import pytest
 from sqlalchemy import text
 
 from asktell_service.errors import Unavailable
+from asktell_service.store import changes, sessions
 from asktell_service.store import postgres as back_end
-from asktell_service.store import sessions
 from asktell_service.store.migrate import open_database
 from testbed.proxies import pgbouncer
 from testbed.relay import Relay
@@ -38,8 +38,8 @@ def count_up(database, name=NAMES[0], meanwhile=lambda: None):
         row = sessions.get(connection, name, lock=True)
         meanwhile()
         row.complete += 1
-        sessions.save(connection, row, row.version, 0.0)
-        sessions.save_parts(connection, row.id, {"a": b"1", "b": b"2"})
+        changes.save_row(connection, row, row.version, 0.0)
+        changes.save_parts(connection, row.id, {"a": b"1", "b": b"2"})
         return row.complete
 
     return database.write(work)

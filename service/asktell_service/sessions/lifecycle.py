@@ -20,7 +20,7 @@ from asktell_service.sessions.engine import Engine
 from asktell_service.sessions.replies import session_reply
 from asktell_service.sessions.setup import Setup
 from asktell_service.sessions.turn import is_overdue
-from asktell_service.store import replays, sessions, trials
+from asktell_service.store import changes, replays, sessions, trials
 from asktell_service.store.database import Database
 from asktell_service.store.window import Window
 
@@ -66,7 +66,7 @@ def add(
                 raise Conflict(f"name {quote(name)} is taken by another session")
             return join(existing, engine.cache.current(connection, existing).setup, given)
         sessions.add(connection, row, *definition)
-        sessions.save_parts(connection, row.id, parts)
+        changes.save_parts(connection, row.id, parts)
         engine.cache.keep(Entry(replace(row), setup, state.saved(), {}))
         return {"created": True, "session": session_reply(row, setup.fields)}
 

@@ -1,44 +1,22 @@
-"""SQL for a session's own row, its definition and its state."""
+"""SQL for a session's own row, its definition and its state. `changes.py` saves them."""
 
-from collections.abc import Mapping
 from dataclasses import fields
 
-from sqlalchemy import BigInteger, Connection, bindparam, case, delete, insert, select, update
-from sqlalchemy.dialects import postgresql
+from sqlalchemy import Connection, bindparam, case, delete, insert, select, update
 
 from asktell_service.errors import NotFound, quote
 from asktell_service.records import SessionRow, new_version
-from asktell_service.store.prepared import Prepared, placeholders
+from asktell_service.store.prepared import Prepared
 from asktell_service.store.tables import definitions, sessions, state_parts
 from asktell_service.store.window import Window
 
-_NAMES = [field.name for field in fields(SessionRow)]
-_ROWS = select(*(sessions.c[name] for name in _NAMES))
+_ROWS = select(*(sessions.c[field.name] for field in fields(SessionRow)))
 _NAMED = _ROWS.where(sessions.c.name == bindparam("name"))
 _FIND, _LOCK = Prepared(_NAMED), Prepared(_NAMED.with_for_update())
-_IS_AS_READ = (sessions.c.version == bindparam("read_version")) & (
-    sessions.c.reserved_until <= bindparam("free_by")
-)
-_SAVE = Prepared(
-    update(sessions)
-    .where(sessions.c.id == bindparam("id"))
-    .values(placeholders(sessions, *_NAMES[_NAMES.index("version") + 1 :]))
-    .values(version=case((_IS_AS_READ, bindparam("version", type_=BigInteger))))
-)
 _PARTS = Prepared(
     select(state_parts.c.name, state_parts.c.content).where(
         state_parts.c.session_id == bindparam("session_id")
     )
-)
-# SQLite spells an upsert as PostgreSQL does.
-_NEW_PART = postgresql.insert(state_parts).values(placeholders(state_parts))
-_PUT_PART = Prepared(
-    _NEW_PART.on_conflict_do_update(
-        index_elements=["session_id", "name"], set_={"content": _NEW_PART.excluded.content}
-    )
-)
-_DROP_PART = Prepared(
-    delete(state_parts).filter_by(**placeholders(state_parts, "session_id", "name"))
 )
 
 
@@ -68,11 +46,6 @@ def add(connection: Connection, row: SessionRow, definition: str, chosen_options
         insert(definitions),
         {"session_id": row.id, "definition": definition, "chosen_options": chosen_options},
     )
-
-
-def save(connection: Connection, row: SessionRow, read_version: int, free_by: float) -> None:
-    """If the version has moved, or it is reserved past `free_by`, this breaks a NOT NULL."""
-    _SAVE.run(connection, [vars(row) | {"read_version": read_version, "free_by": free_by}])
 
 
 def reserve(connection: Connection, name: str, now: float, until: float) -> bool:
@@ -120,12 +93,3 @@ def definition(connection: Connection, session_id: int) -> tuple[str, str]:
 
 def parts(connection: Connection, session_id: int) -> dict[str, bytes]:
     return dict(_PARTS.rows(connection, {"session_id": session_id}))
-
-
-def save_parts(
-    connection: Connection, session_id: int, changes: Mapping[str, bytes | None]
-) -> None:
-    """Write the changed parts of a state; None drops one."""
-    rows = [{"session_id": session_id, "name": k, "content": v} for k, v in changes.items()]
-    _PUT_PART.run(connection, [row for row in rows if row["content"] is not None])
-    _DROP_PART.run(connection, [row for row in rows if row["content"] is None])

@@ -1,4 +1,4 @@
-"""SQL for trials and their vectors. Every query here runs on an index."""
+"""SQL for trials and their vectors. Every query runs on an index. `changes.py` saves them."""
 
 import functools
 from collections.abc import Collection, Sequence
@@ -12,16 +12,13 @@ from sqlalchemy import (
     bindparam,
     delete,
     func,
-    insert,
-    null,
     select,
     tuple_,
     update,
 )
-from sqlalchemy.dialects import postgresql
 
 from asktell_service.records import MOVES, Status, Trial, Vectors
-from asktell_service.store.prepared import Prepared, placeholders
+from asktell_service.store.prepared import Prepared
 from asktell_service.store.tables import curves, trials, vectors
 
 Order = Literal["id", "-id", "best", "worst", "rank", "-rank"]
@@ -36,20 +33,6 @@ _WHOLE = (
         vectors,
         (vectors.c.session_id == trials.c.session_id) & (vectors.c.trial_id == trials.c.id),
     )
-)
-# SQLite spells an upsert as PostgreSQL does. Only heartbeats move the end of a lease.
-_NEW = postgresql.insert(trials).values(placeholders(trials))
-_LATER = ["status", *_NAMES[_NAMES.index("finished_at") :]]
-_PUT = Prepared(
-    _NEW.on_conflict_do_update(
-        index_elements=["session_id", "id"], set_={name: _NEW.excluded[name] for name in _LATER}
-    )
-)
-_ADD_VECTORS = Prepared(insert(vectors).values(placeholders(vectors)))
-_DROP_POINT = Prepared(
-    update(vectors)
-    .filter_by(**placeholders(vectors, "session_id", "trial_id"))
-    .values(point=null())
 )
 _RENEW = Prepared(
     update(trials)
@@ -167,36 +150,6 @@ def results_between(connection: Connection, session_id: int, first: int, last: i
 def _with_ids(connection: Connection, session_id: int, ids: Select[Any]) -> list[Trial]:
     query = _WHOLE.where(trials.c.id.in_(ids))
     return [_trial(row) for row in connection.execute(query, {"session_id": session_id})]
-
-
-def put(
-    connection: Connection, session_id: int, changed: Sequence[Trial], first_new: int = 1
-) -> None:
-    """Save trials, given in the order of their ids: every writer locks rows in that order."""
-    _PUT.run(connection, [{"session_id": session_id, **vars(trial)} for trial in changed])
-    new, finished = [], []
-    for trial in changed:
-        key = {"session_id": session_id, "trial_id": trial.id}
-        if trial.vectors and trial.id >= first_new:
-            new.append(key | trial.vectors._asdict())
-        elif trial.vectors and trial.vectors.point is None:
-            finished.append(key)
-    _ADD_VECTORS.run(connection, new)
-    _DROP_POINT.run(connection, finished)
-
-
-def drop_vectors(
-    connection: Connection, session_id: int, first: int, last: int, spare: Collection[int]
-) -> None:
-    """Drop the vectors of the results with these sequence numbers, but not of the ids to spare."""
-    old = select(trials.c.id).where(
-        trials.c.session_id == session_id,
-        trials.c.sequence.between(first, last),
-        trials.c.id.not_in(spare),
-    )
-    connection.execute(
-        delete(vectors).where(vectors.c.session_id == session_id, vectors.c.trial_id.in_(old))
-    )
 
 
 def remove_some(connection: Connection, session_id: int, count: int) -> bool:

@@ -17,7 +17,7 @@ from asktell_service.sessions.lifecycle import purge
 from asktell_service.sessions.replies import session_reply
 from asktell_service.sessions.setup import Setup
 from asktell_service.stopping.curve import width
-from asktell_service.store import curves, replays, sessions, trials
+from asktell_service.store import changes, curves, replays, sessions, trials
 from asktell_service.transfer import export_records as records
 from asktell_service.transfer.export_format import read_records, write_records
 from asktell_service.transfer.export_records import Record
@@ -83,12 +83,12 @@ def import_session(
         fresh = replace(row, updated_at=database.now())  # or it would look abandoned
         sessions.add(connection, fresh, *stored)
         row.id = fresh.id
-        sessions.save_parts(connection, row.id, {key: bytes(part) for key, part in state.items()})
+        changes.save_parts(connection, row.id, {key: bytes(part) for key, part in state.items()})
 
     def publish(connection: Connection) -> Receipt:
         database.lock(connection, f"session {name}")
         _require_free(connection, name)
-        sessions.save(connection, row, row.version, 0.0)
+        changes.save_row(connection, row, row.version, 0.0)
         sessions.rename(connection, row, name)
         return session_reply(row, setup.fields)
 
@@ -103,7 +103,7 @@ def import_session(
 
 
 def _put(connection: Connection, session_id: int, batch: _Batch) -> None:
-    trials.put(connection, session_id, [trial for trial, _ in batch])
+    changes.save_trials(connection, session_id, [trial for trial, _ in batch])
     curves.put(connection, session_id, [curve for _, curve in batch if curve])
 
 
