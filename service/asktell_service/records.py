@@ -2,7 +2,7 @@
 
 import random
 from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, Self
 
 Status = Literal["pending", "complete", "failed", "expired", "stopped"]
 # The statuses that may follow each. A result is welcome even after an expiry or a stop.
@@ -31,8 +31,16 @@ class Replay(NamedTuple):
     fingerprint: bytes  # a hash of the request's content
 
 
+class _Fields:
+    def copy(self) -> Self:
+        """As `dataclasses.replace`, in a tenth of the time."""
+        copied = object.__new__(type(self))
+        copied.__dict__ = self.__dict__.copy()
+        return copied
+
+
 @dataclass
-class SessionRow:
+class SessionRow(_Fields):
     """What commands change about a session as a whole."""
 
     id: int
@@ -91,7 +99,7 @@ class Vectors(NamedTuple):
     @classmethod
     def of(cls, values: Any, point: Any = None, tag: Any = None, opponent: Any = None) -> "Vectors":
         """From arrays."""
-        rest = (None if each is None else each.tobytes() for each in (point, tag, opponent))
+        rest = [None if each is None else each.tobytes() for each in (point, tag, opponent)]
         return cls(values.tobytes(), *rest)
 
 
@@ -105,7 +113,7 @@ class Stop(NamedTuple):
 
 
 @dataclass
-class Trial:
+class Trial(_Fields):
     """One evaluation: what was handed out, and what came back."""
 
     id: int

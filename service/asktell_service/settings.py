@@ -1,5 +1,6 @@
 """How one server is set up. Each field is also read from the variable ASKTELL_<FIELD>."""
 
+import functools
 import ipaddress
 from pathlib import Path
 from typing import Literal
@@ -39,6 +40,7 @@ class Settings(BaseSettings):
         return {name.upper(): "" if v is None else str(v) for name, v in values.items()}
 
 
+@functools.lru_cache(maxsize=16)
 def is_loopback(host: str) -> bool:
     try:
         return host.lower() == "localhost" or ipaddress.ip_address(host).is_loopback

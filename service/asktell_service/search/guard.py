@@ -1,6 +1,7 @@
 """The last line of defence: an optimizer whose numbers break down is replaced by a fresh one."""
 
 import logging
+import math
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -74,7 +75,7 @@ class Guard:
         optimizer = self._current(state)
         try:
             optimizer.tell(state, results, pending)
-            sound = np.isfinite(optimizer.progress(state).spread)
+            sound = math.isfinite(optimizer.progress(state).spread)
         except _BREAKDOWNS:
             sound = False
         if not sound:

@@ -2,7 +2,6 @@
 
 import secrets
 import uuid
-from dataclasses import replace
 from typing import Any
 
 import orjson
@@ -67,7 +66,7 @@ def add(
             return join(existing, engine.cache.current(connection, existing).setup, given)
         sessions.add(connection, row, *definition)
         changes.save_parts(connection, row.id, parts)
-        engine.cache.keep(Entry(replace(row), setup, state.saved(), {}))
+        engine.cache.keep(Entry(row.copy(), setup, state.saved(), {}))
         return {"created": True, "session": session_reply(row, setup.fields)}
 
     return replays.write_once(database, replay, write)

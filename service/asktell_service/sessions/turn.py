@@ -191,7 +191,7 @@ def changes_of(
     is_changed = parts or session.changed or session.row != before
     if not (is_changed or receipts or before.reserved_until):
         return None
-    row = session.row = SessionRow(**vars(session.row))
+    row = session.row = session.row.copy()
     row.reserved_until = 0.0
     if is_changed:
         row.version, row.updated_at = new_version(), session.now

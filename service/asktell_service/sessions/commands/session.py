@@ -29,7 +29,7 @@ class Session:
 
     def copy(self) -> Self:
         """For commands to change, so that one that is refused leaves nothing behind."""
-        row, state = SessionRow(**vars(self.row)), self.state.copy()
+        row, state = self.row.copy(), self.state.copy()
         return type(self)(
             row, self.setup, state, self.now, self.limits, self.stored, dict(self.changed)
         )
@@ -50,7 +50,7 @@ class Session:
         counts = vars(self.row)
         counts[trial.status] -= 1
         counts[status] += 1
-        moved = self.changed[trial.id] = Trial(**vars(trial))
+        moved = self.changed[trial.id] = trial.copy()
         moved.status, moved.finished_at = status, self.now
         return moved
 
