@@ -2,14 +2,13 @@
 
 import asyncio
 import contextlib
-import functools
+import queue
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from typing import Any, Generic, TypeVar
 
 from asktell_service.errors import Unavailable
-from asktell_service.threads import Threads
 
 Work = TypeVar("Work")
 Waiter = Future[Any] | asyncio.Future[Any]
@@ -22,13 +21,17 @@ class Lanes(Generic[Work]):
 
     `serve` gets a lane's name and its waiting items, and answers as many as it likes from the
     first on, each with a result or an exception. If it raises, that answers them all.
+
+    The threads are its own. ThreadPoolExecutor refuses work once the main thread has ended, though
+    other threads of a program that holds the server may still call.
     """
 
     def __init__(
         self, name: str, threads: int, serve: Callable[[str, Sequence[Work]], Sequence[Any]]
     ) -> None:
-        self._serve = serve
-        self._threads = Threads(threads, name)
+        self._name, self._most_threads, self._serve = name, threads, serve
+        self._threads: list[threading.Thread] = []
+        self._unserved: queue.SimpleQueue[str | None] = queue.SimpleQueue()  # None ends a thread
         self._waiting: dict[str, list[tuple[Work, Waiter]]] = {}
         self._lock = threading.Lock()
         self._closed = False
@@ -39,15 +42,26 @@ class Lanes(Generic[Work]):
             if self._closed:
                 raise Unavailable("the server is stopping")
             if lane not in self._waiting:
-                self._threads.start(functools.partial(self._run, lane))
+                if len(self._threads) < min(len(self._waiting) + 1, self._most_threads):
+                    thread = threading.Thread(target=self._work, name=self._name, daemon=True)
+                    thread.start()
+                    self._threads.append(thread)
                 self._waiting[lane] = []
+                self._unserved.put(lane)
             self._waiting[lane].append((work, waiter))
 
     def close(self) -> None:
         """Refuse new items, and finish those that wait."""
         with self._lock:
             self._closed = True
-        self._threads.shutdown()
+        for _ in self._threads:
+            self._unserved.put(None)
+        for thread in self._threads:
+            thread.join()
+
+    def _work(self) -> None:
+        for lane in iter(self._unserved.get, None):
+            self._run(lane)
 
     def _run(self, lane: str) -> None:
         waiting = self._next(lane, 0)
@@ -64,11 +78,11 @@ class Lanes(Generic[Work]):
 
     def _next(self, lane: str, answered: int) -> list[tuple[Work, Waiter]]:
         with self._lock:
-            queue = self._waiting[lane]
-            del queue[:answered]
-            if not queue:
+            waiting = self._waiting[lane]
+            del waiting[:answered]
+            if not waiting:
                 del self._waiting[lane]
-            return queue[:_MOST_AT_ONCE]
+            return waiting[:_MOST_AT_ONCE]
 
 
 def _deliver(answered: list[tuple[Waiter, Any]]) -> None:

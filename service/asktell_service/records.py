@@ -2,6 +2,7 @@
 
 import random
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from typing import Any, Literal, NamedTuple, Self
 
 Status = Literal["pending", "complete", "failed", "expired", "stopped"]
@@ -22,6 +23,11 @@ _versions = random.SystemRandom()  # never seeded alike in two processes
 
 def new_version() -> int:
     return _versions.getrandbits(63)
+
+
+def moment(seconds: float | None) -> datetime | None:
+    """A stored time, as replies show it."""
+    return None if seconds is None else datetime.fromtimestamp(seconds, UTC)
 
 
 class Replay(NamedTuple):

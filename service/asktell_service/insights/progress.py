@@ -5,10 +5,10 @@ from datetime import datetime
 import numpy as np
 from pydantic import BaseModel, Field
 
+from asktell_service.records import moment
 from asktell_service.sessions.snapshot import Snapshot
 from asktell_service.store import insights
 from asktell_service.store.insights import Result
-from asktell_service.times import moment
 
 _POINTS = 200
 _WINDOW = 10

@@ -9,10 +9,9 @@ from pydantic import BaseModel, Field
 from typing_extensions import TypedDict  # pydantic needs this one before Python 3.12
 
 from asktell_service.causes import cause
-from asktell_service.records import MOVES, SessionRow, Status, Trial, Vectors
+from asktell_service.records import MOVES, SessionRow, Status, Trial, Vectors, moment
 from asktell_service.sessions.definition import Controls, Definition
 from asktell_service.space import Space
-from asktell_service.times import moment
 
 SessionStatus = Literal["running", "paused", "finished"]
 Params = Annotated[

@@ -7,10 +7,10 @@ from sqlalchemy import Connection
 
 from asktell_service.clustering.service import Service
 from asktell_service.errors import Conflict, quote
+from asktell_service.records import moment
 from asktell_service.store.clustering import chunks, datasets, jobs
 from asktell_service.store.clustering.datasets import DatasetRow
 from asktell_service.store.window import Window
-from asktell_service.times import moment
 
 
 def dataset_view(row: DatasetRow) -> dict[str, Any]:

@@ -11,12 +11,12 @@ from asktell_service.clustering.features.selection import check_init, select
 from asktell_service.clustering.service import Service
 from asktell_service.clustering.shapes import ClusteringRequest, Description
 from asktell_service.errors import Conflict, NotFound, Unavailable, quote
+from asktell_service.records import moment
 from asktell_service.store import replays
 from asktell_service.store.clustering import chunks, datasets, jobs
 from asktell_service.store.clustering.jobs import JobRow
 from asktell_service.store.replays import Receipt, Replay
 from asktell_service.store.window import Window
-from asktell_service.times import moment
 
 
 def job_view(row: JobRow, result: str | None = None) -> dict[str, Any]:

@@ -9,14 +9,13 @@ from pydantic import ConfigDict, Field
 from asktell_service.errors import Invalid
 from asktell_service.limits import Limits
 from asktell_service.optimizers.protocol import Budget
-from asktell_service.records import Receipt, SessionRow, Trial, Vectors
+from asktell_service.records import Receipt, SessionRow, Trial, Vectors, moment
 from asktell_service.schema import STORABLE, Model, Positive
 from asktell_service.sessions.commands.session import Command, Session, check_uid
 from asktell_service.sessions.commands.status import settle
 from asktell_service.sessions.commands.waiting import note_served, note_waiting
 from asktell_service.sessions.replies import Lease, opponent_of, params_of
 from asktell_service.sessions.setup import Setup
-from asktell_service.times import moment
 
 Count = int | Literal["generation"]
 
