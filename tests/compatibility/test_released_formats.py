@@ -87,6 +87,18 @@ def test_a_released_database_opens_whole_and_goes_on(folder, expected, tmp_path)
         assert server.ok("GET", again, None, token)["labels"] == labels
 
 
+def test_the_list_shows_a_released_session_as_its_own_route_does(folder, expected, tmp_path):
+    database = tmp_path / "asktell.db"
+    database.write_bytes(gzip.decompress((folder / "database.sqlite.gz").read_bytes()))
+    token = {"Authorization": f"Bearer {expected['token']}"}
+    with Server(f"sqlite:///{database}") as server:
+        each = {
+            name: server.ok("GET", f"/v1/sessions/{name}", None, token) for name in names(folder)
+        }
+        listed = server.ok("GET", "/v1/sessions", None, token)["items"]
+    assert {session["name"]: session for session in listed} == each
+
+
 def test_a_released_export_opens_whole_and_goes_on(folder, expected, each_server):
     for name in names(folder):
         copy, export = unique(), (folder / f"{name}.jsonl.gz").read_bytes()

@@ -17,7 +17,7 @@ from asktell_service.sessions.commands.status import note_progress, settle
 from asktell_service.sessions.definition import Controls, Definition
 from asktell_service.sessions.engine import Engine
 from asktell_service.sessions.replies import session_reply
-from asktell_service.sessions.setup import Setup
+from asktell_service.sessions.setup import Setup, stored_fields
 from asktell_service.sessions.turn import is_overdue
 from asktell_service.store import changes, replays, sessions, trials
 from asktell_service.store.database import Database
@@ -132,7 +132,7 @@ def page(engine: Engine, window: Window) -> list[tuple[int, dict[str, Any]]]:
         expiring.exception()  # a session deleted meanwhile is simply not listed
     with engine.database.read() as connection:
         return [
-            (row.id, session_reply(row, orjson.loads(sessions.definition(connection, row.id)[0])))
+            (row.id, session_reply(row, stored_fields(sessions.definition(connection, row.id)[0])))
             for row in sessions.page(connection, window)
         ]
 

@@ -20,6 +20,8 @@ from asktell_service.search import Search
 from asktell_service.sessions.definition import Controls, Definition
 from asktell_service.space import Space
 
+_FIXED = Definition.model_fields.keys() - {"name", *Controls.model_fields}
+
 
 @dataclass(frozen=True)
 class Setup:
@@ -57,11 +59,7 @@ class Setup:
     def from_json(
         cls, definition: str, chosen_options: str, limits: Limits | None = None
     ) -> "Setup":
-        stored = Definition.model_validate(orjson.loads(definition))
-        for name, goal in (stored.goals or {}).items():
-            if "scale" not in goal.model_fields_set and not goal.width():
-                # Stored by the first release, whose values count such a goal as 1 wide.
-                (stored.goals or {})[name] = goal.model_copy(update={"scale": 1.0})
+        stored = _stored(orjson.loads(definition))
         space = Space(stored.space, limits, stored.rules)
         return cls._build(stored, orjson.loads(chosen_options), space)
 
@@ -84,7 +82,7 @@ class Setup:
 
     @cached_property
     def fields(self) -> dict[str, Any]:
-        return self.definition.model_dump(mode="json", exclude={"name", *Controls.model_fields})
+        return self.definition.model_dump(mode="json", include=_FIXED)
 
     @cached_property
     def state_bytes(self) -> int:
@@ -95,6 +93,23 @@ class Setup:
         """The stored form of the first trial's values, if any parameter has a `start`."""
         values = self.search.start_values
         return None if values is None else values.tobytes()
+
+
+def stored_fields(definition: str) -> dict[str, Any]:
+    """`Setup.fields`, with nothing built. One stored by an earlier release gains the later ones."""
+    fields = orjson.loads(definition)
+    if fields.keys() >= _FIXED:
+        return fields
+    return _stored(fields).model_dump(mode="json", include=_FIXED)
+
+
+def _stored(fields: dict[str, Any]) -> Definition:
+    stored = Definition.model_validate(fields)
+    for name, goal in (stored.goals or {}).items():
+        if "scale" not in goal.model_fields_set and not goal.width():
+            # Stored by the first release, whose values count such a goal as 1 wide.
+            (stored.goals or {})[name] = goal.model_copy(update={"scale": 1.0})
+    return stored
 
 
 def _objective(definition: Definition) -> Objective:
