@@ -45,20 +45,17 @@ def best(
     with uncollected(), connect(url, database) as client:
         session = client.session(_newest(client) if name is None else name)
         found = session.best(where)
-        shows_front = len(found.objectives or ()) > 1 and not (as_json or as_toml)
-        front = session._get("/front", thinned=True, limit=FRONT_ROWS) if shows_front else None
-        insights = {} if as_json or as_toml else session.insights()
-    if write:
-        write_params(write, session._exchange.membership.definition["space"], found.params)
-    if as_json:
-        print(json.dumps(found.params, indent=2))
-    elif as_toml:
-        sys.stdout.buffer.write(_toml(found.params).encode())  # TOML is UTF-8 in every locale
-    else:
-        report(session.name, found)
-        if front:
-            show_front(found, front["items"])
-        show_findings(insights)
+        if write:
+            write_params(write, session._exchange.membership.definition["space"], found.params)
+        if as_json:
+            print(json.dumps(found.params, indent=2))
+        elif as_toml:
+            sys.stdout.buffer.write(_toml(found.params).encode())  # TOML is UTF-8 in every locale
+        else:
+            report(session.name, found)
+            if len(found.objectives or ()) > 1:
+                show_front(found, session._get("/front", thinned=True, limit=FRONT_ROWS)["items"])
+            show_findings(session.insights())  # last, since it waits for a model to be fitted
 
 
 def _newest(client: Client) -> str:
