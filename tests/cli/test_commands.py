@@ -132,3 +132,14 @@ def test_a_malformed_database_address_is_not_repeated(asktell, command, address)
     outcome = asktell(*command.split(), "--database", address)
     assert "malformed" in outcome.err
     assert "hunter2" not in outcome.err
+
+
+def test_import_says_how_many_trials_are_still_out(asktell, client):
+    session = client.session(unique(), {"x": Float(0, 1)})
+    trials = session.ask_batch(3)
+    for told, expected in ((trials[:1], "Trials still out: 2."), (trials[1:], "")):
+        for trial in told:
+            session.tell(trial, 1)
+        asktell("export", session.name, "copy.jsonl.gz")
+        outcome = asktell("import", "copy.jsonl.gz", "--name", unique())
+        assert (outcome.status, outcome.err.partition(" It")[0]) == (0, expected)

@@ -8,6 +8,7 @@ import typer
 from asktell import _server
 from asktell._cli.connection import DatabaseOption, UrlOption, check_database, connect
 from asktell._cli.destination import check_destination, replacing
+from asktell._cli.output import note
 from asktell._errors import AskTellError
 
 _SHEETS = (".csv", ".tsv", ".txt", ".xlsx")
@@ -49,7 +50,10 @@ def import_(
         raise AskTellError("say which session the sheet's trials go to, with --session NAME")
     with connect(url, database, create=not is_sheet) as client:
         if not is_sheet:
-            print(f"Imported the session {client.import_session(file, name).name}")
+            session = client.import_session(file, name)
+            print(f"Imported the session {session.name}")
+            if out := session.info()["counts"]["pending"]:
+                note(f"Trials still out: {out}. It waits for their results, or their leases' end.")
             return
         added = client.session(name).import_csv(
             file, decimal=decimal, encoding=encoding, sheet=sheet
