@@ -1,10 +1,12 @@
 import functools
 import pickle
+import time
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from distributed import get_worker
 
 from asktell_kernels._kmeans.api import open_rows
 from asktell_kernels._kmeans.fit import Options, fit
@@ -120,6 +122,27 @@ def test_a_cluster_without_workers_or_scheduler_is_not_waited_for_for_ever(monke
             doomed.scheduler.kill()
             with pytest.raises(Unavailable, match="was lost"):
                 fit(rows, 3, Options())
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("workers", [1, 2])
+def test_a_worker_that_stays_paused_with_tasks_is_not_waited_for_for_ever(monkeypatch, workers):
+    monkeypatch.setattr(distributed, "NO_WORKER_SECONDS", 0)
+    with DaskCluster(workers, {"DASK_DISTRIBUTED__SCHEDULER__WORK_STEALING": "False"}) as small:
+        victim = min(small.client.nthreads())
+
+        def fill_the_memory():
+            if (worker := get_worker()).address == victim:
+                worker.memory_manager.memory_limit = 1
+                while worker.status.name != "paused":
+                    time.sleep(0.01)
+            return np.ones((2, 2))
+
+        with (
+            pytest.raises(Unavailable, match="paused for lack of memory"),
+            open_dask_rows(small.address, [fill_the_memory] * 8),
+        ):
+            pass
 
 
 def cluster_file(server, query, init, body=None):

@@ -17,7 +17,9 @@ class DaskCluster:
     def __init__(self, workers=2, env=None):
         self.address = f"tcp://127.0.0.1:{free_port()}"
         self.workers = []
-        self._count, self._env = workers, {**os.environ, **(env or {})}
+        # A nanny would set this. Without it, freed memory counts against a worker's limit.
+        trimming = {"MALLOC_TRIM_THRESHOLD_": "65536"}
+        self._count, self._env = workers, {**os.environ, **trimming, **(env or {})}
         self._stack = contextlib.ExitStack()
 
     def __enter__(self):

@@ -9,7 +9,7 @@ from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
 from typing import Any
 
 import numpy as np
-from distributed import Client, KilledWorker
+from distributed import Client, KilledWorker, Scheduler
 
 from asktell_kernels.clustering import CpuRows, Method, Tally, greatest, locate
 from asktell_service.clustering.fitting.distributed_chunk import Call, Chunk, Loader, load
@@ -152,16 +152,27 @@ class DaskRows:
             raise Unavailable("the connection to the Dask scheduler was lost") from error
 
     def _watch(self, gathering: Future[list[Any]]) -> list[Any]:
-        """Dask itself would wait for ever on a cluster that has no workers."""
-        staffed = time.monotonic()
+        """Dask itself would wait for ever on a cluster that cannot work."""
+        able = time.monotonic()
         while not wait([gathering], _POLL_SECONDS).done:
             if self._client.status != "running":
                 raise ConnectionError
-            if self._client.nthreads():
-                staffed = time.monotonic()
-            elif time.monotonic() - staffed > NO_WORKER_SECONDS:
-                raise Unavailable("the Dask scheduler has no workers")
+            if not (obstacle := self._client.run_on_scheduler(_obstacle)):
+                able = time.monotonic()
+            elif time.monotonic() - able > NO_WORKER_SECONDS:
+                raise Unavailable(obstacle)
         return gathering.result()
+
+
+def _obstacle(dask_scheduler: Scheduler) -> str | None:
+    """A worker pauses near its memory limit, and keeps its tasks even if it never resumes."""
+    workers, running = dask_scheduler.workers.values(), dask_scheduler.running
+    if not workers:
+        return "the Dask scheduler has no workers"
+    busy = {worker for worker in workers if worker.processing}
+    if not running or (busy and not busy & running):
+        return "Dask's workers stay paused for lack of memory; raise their --memory-limit"
+    return None
 
 
 def _total(parts: Sequence[np.ndarray]) -> np.ndarray:
