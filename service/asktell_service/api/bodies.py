@@ -53,7 +53,7 @@ def parse_json(request: Request, body: bytes, limits: Limits) -> dict[str, Any]:
         raise WrongType(f"the header Content-Type: application/json is needed, and {found}")
     containers = _count_containers(body, limits)
     try:
-        parsed = _DECODER.decode(body.decode(json.detect_encoding(body), "surrogatepass"))
+        parsed = json.loads(body, object_pairs_hook=_object)
     except RecursionError:
         raise _too_deep(limits) from None
     except UnicodeDecodeError as error:
@@ -130,6 +130,3 @@ def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
         repeated = next(name for name, _ in pairs if fields.pop(name, fields) is fields)
         raise Invalid(f"the field {quote(repeated)} appears twice in one object")
     return fields
-
-
-_DECODER = json.JSONDecoder(object_pairs_hook=_object)  # `json.loads` would build one each time
