@@ -26,6 +26,13 @@ def expected(folder):
     return json.loads(gzip.decompress((folder / "expected.json.gz").read_bytes()))
 
 
+@pytest.fixture
+def database(folder, tmp_path):
+    path = tmp_path / "asktell.db"
+    path.write_bytes(gzip.decompress((folder / "database.sqlite.gz").read_bytes()))
+    return path
+
+
 def assert_holds(found, recorded, where):
     """A later version may add fields, and another processor may round a derived number apart."""
     if isinstance(recorded, dict):
@@ -66,9 +73,7 @@ def names(folder):
     return found
 
 
-def test_a_released_database_opens_whole_and_goes_on(folder, expected, tmp_path):
-    database = tmp_path / "asktell.db"
-    database.write_bytes(gzip.decompress((folder / "database.sqlite.gz").read_bytes()))
+def test_a_released_database_opens_whole_and_goes_on(folder, expected, database):
     token, replies = {"Authorization": f"Bearer {expected['token']}"}, expected["replies"]
     with Server(f"sqlite:///{database}") as server:
         assert server.call("GET", "/v1/sessions").status == 401
@@ -87,9 +92,7 @@ def test_a_released_database_opens_whole_and_goes_on(folder, expected, tmp_path)
         assert server.ok("GET", again, None, token)["labels"] == labels
 
 
-def test_the_list_shows_a_released_session_as_its_own_route_does(folder, expected, tmp_path):
-    database = tmp_path / "asktell.db"
-    database.write_bytes(gzip.decompress((folder / "database.sqlite.gz").read_bytes()))
+def test_the_list_shows_a_released_session_as_its_own_route_does(folder, expected, database):
     token = {"Authorization": f"Bearer {expected['token']}"}
     with Server(f"sqlite:///{database}") as server:
         each = {

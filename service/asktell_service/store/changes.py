@@ -12,6 +12,7 @@ from asktell_service.store import replays
 from asktell_service.store.database import Database
 from asktell_service.store.prepared import Prepared, Values, placeholders
 from asktell_service.store.tables import sessions, state_parts, trials, vectors
+from asktell_service.store.trials import TRIAL_COLUMNS
 
 _OF_ROW = [field.name for field in fields(SessionRow)]
 _IS_AS_READ = (sessions.c.version == bindparam("read_version")) & (
@@ -35,16 +36,15 @@ _DROP_PART = Prepared(
     delete(state_parts).filter_by(**placeholders(state_parts, "session_id", "name"))
 )
 
-_OF_TRIAL = [field.name for field in fields(Trial) if field.name != "vectors"]
-_ENDING = _OF_TRIAL.index("finished_at")  # a pending trial has no field from this one on
+_ENDING = TRIAL_COLUMNS.index("finished_at")  # a pending trial has no field from this one on
 _ADD_PENDING = Prepared(
-    insert(trials).values(placeholders(trials, "session_id", *_OF_TRIAL[:_ENDING]))
+    insert(trials).values(placeholders(trials, "session_id", *TRIAL_COLUMNS[:_ENDING]))
 )
 _TRIAL = postgresql.insert(trials).values(placeholders(trials))
 _PUT_ENDED = Prepared(  # only heartbeats move the end of a lease
     _TRIAL.on_conflict_do_update(
         index_elements=["session_id", "id"],
-        set_={name: _TRIAL.excluded[name] for name in ("status", *_OF_TRIAL[_ENDING:])},
+        set_={name: _TRIAL.excluded[name] for name in ("status", *TRIAL_COLUMNS[_ENDING:])},
     )
 )
 _ADD_VECTORS = Prepared(insert(vectors).values(placeholders(vectors)))

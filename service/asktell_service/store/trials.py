@@ -23,10 +23,12 @@ from asktell_service.store.tables import curves, trials, vectors
 
 Order = Literal["id", "-id", "best", "worst", "rank", "-rank"]
 
-_NAMES = [field.name for field in fields(Trial) if field.name != "vectors"]
+TRIAL_COLUMNS = [field.name for field in fields(Trial) if field.name != "vectors"]
 _OF_SESSION = trials.c.session_id == bindparam("session_id")
 _WHOLE = (
-    select(*(trials.c[name] for name in _NAMES), *(vectors.c[name] for name in Vectors._fields))
+    select(
+        *(trials.c[name] for name in TRIAL_COLUMNS), *(vectors.c[name] for name in Vectors._fields)
+    )
     .where(_OF_SESSION)
     .outerjoin_from(
         trials,
@@ -68,7 +70,7 @@ def _rows_by_id(
 
 
 def _trial(row: Sequence[Any]) -> Trial:
-    trial, rest = Trial(*row[: len(_NAMES)]), row[len(_NAMES) :]
+    trial, rest = Trial(*row[: len(TRIAL_COLUMNS)]), row[len(TRIAL_COLUMNS) :]
     trial.vectors = None if rest[0] is None else Vectors(*rest)
     return trial
 
